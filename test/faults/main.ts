@@ -1,4 +1,4 @@
-// npm run test:faults. docs/faults.md describes the run and its options.
+// npm run test:faults. docs/performance.md describes the run and its options.
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { notFound, skipsAreFailures } from '../support/programs.js';
