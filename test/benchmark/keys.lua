@@ -1,9 +1,18 @@
--- Arguments: a prefix for the keys, how many to go round (0 for a new one each time), and the body.
+-- Arguments: a prefix for the keys, how many to go round (0 for a new one each time), the body,
+-- the number of clients, and the milliseconds over which their first requests are spread.
 local prefix, cycle, body
 local sent = 0
 
 function init(args)
   prefix, cycle, body = args[1], tonumber(args[2]), args[3]
+  local clients, stagger, started = tonumber(args[4]), tonumber(args[5]), 0
+  -- wrk sets a timer for every request once this function exists.
+  if stagger > 0 then
+    function delay()
+      started = started + 1
+      return started < clients and math.floor(started * stagger / clients) or 0
+    end
+  end
 end
 
 function request()

@@ -1,5 +1,5 @@
-// One handler, `repository.save()`, behind whichever protection the benchmark asks for.
-// It saves a copy of the body: `save()` adds the id to what it is given, which the peer would fingerprint.
+// Ordinary handlers, behind whichever protection the benchmark asks for.
+// They save a copy of the body: `save()` adds the id to what it is given, which the peer would fingerprint.
 import { EventEmitter } from 'node:events';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -16,7 +16,7 @@ import { Column, Entity, PrimaryGeneratedColumn, Repository } from 'typeorm';
 import { RecordRepository } from '../../lib/keys/record.repository.js';
 import { Sweeper } from '../../lib/keys/sweeper.js';
 import { checkpoint, fixtureInput, serveFixture } from '../support/fixture.js';
-import type { Setup } from './subject.js';
+import { POOL_SIZE, type Setup, WAIT } from './subject.js';
 
 const setup: Setup = fixtureInput();
 const peer =
@@ -35,6 +35,7 @@ class Order {
   @Column() quantity: number;
 }
 
+let handlersStarted = 0;
 const effects = { delivered: 0, firstAt: 0, lastAt: 0, delays: [] as number[] };
 
 @EffectHandler('charge', { authority: 'payments', window: '24h' })
@@ -93,11 +94,35 @@ class Orders {
     return saved;
   }
 
-  @Post('slow')
-  @protect('orders.slow')
-  async slow(@Body() order) {
-    await sleep(200);
+  @Post('transaction')
+  @protect('orders.amend')
+  amend(@Body() order) {
+    return this.orders.manager.transaction(async (manager) => {
+      const { identifiers } = await manager.insert(Order, { ...order });
+      const { id } = identifiers[0];
+      await manager.findOneBy(Order, { id });
+      await manager.increment(Order, { id }, 'quantity', 1);
+      await manager.insert(Order, { sku: 'wrapping', quantity: 1 });
+      return manager.findOneBy(Order, { id });
+    });
+  }
+
+  @Post('waiting')
+  @protect('orders.quote')
+  async wait(@Body() order) {
+    handlersStarted++;
+    await this.orders.findOneBy({ id: 1 });
+    await sleep(WAIT);
     return this.orders.save({ ...order });
+  }
+
+  @Post('holding')
+  @protect('orders.confirm')
+  async hold(@Body() order) {
+    handlersStarted++;
+    const saved = await this.orders.save({ ...order });
+    await sleep(WAIT);
+    return saved;
   }
 
   @Post('mortal')
@@ -124,13 +149,15 @@ await serveFixture(
     controllers: [Orders],
     providers: setup.dispatches ? [Charge, Stall] : [],
     imports: peer ? [peer.NodeIdempotencyModule.forRootAsync(redis)] : [],
-    idempotency: setup.protection === 'ours' && { sweepInterval: false, console },
+    typeorm: { poolSize: POOL_SIZE },
+    idempotency: setup.protection === 'ours' && { sweepInterval: false, console, ...setup.options },
   },
   {
     heap() {
       globalThis.gc!();
       return process.memoryUsage().heapUsed;
     },
+    handlersStarted: () => handlersStarted,
     effects: () => effects,
     startSweeping(app) {
       sweeper = new Sweeper([app.nest.get(RecordRepository)], 1);

@@ -2,14 +2,19 @@ import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import type { IdempotencyModuleOptions } from 'nestjs-typeorm-idempotency';
 import { type AppProcess, startProcess } from '../support/app-process.js';
 import type { TestDatabase } from '../support/database.js';
 
 export const CONNECTIONS = 16;
+export const POOL_SIZE = 10;
+/** Milliseconds for which the slow handlers wait, as if on another system. */
+export const WAIT = 200;
 export const ORDER = { sku: 'book', quantity: 1 };
 
 export interface Setup {
   protection: 'none' | 'ours' | 'peer';
+  options?: IdempotencyModuleOptions;
   /** The peer's Redis. */
   redis?: string;
   /** Whether this process has the effects' handlers. */
@@ -18,6 +23,9 @@ export interface Setup {
 
 export interface Load {
   seconds: number;
+  clients?: number;
+  /** Milliseconds over which the clients' first requests are spread. */
+  stagger?: number;
   /** Go round this many keys under `prefix`, instead of sending a new key each time. */
   cycle?: number;
   prefix?: string;
@@ -43,12 +51,15 @@ export async function startSubject(database: TestDatabase, setup: Setup): Promis
 export async function drive(
   { app }: Subject,
   path: string,
-  { seconds, cycle = 0, prefix = randomBytes(14).toString('hex'), body = ORDER }: Load,
+  load: Load,
 ): Promise<{ rate: number; requests: number }> {
+  const { seconds, clients = CONNECTIONS, stagger = 0, cycle = 0, body = ORDER } = load;
+  const prefix = load.prefix ?? randomBytes(14).toString('hex');
   const script = fileURLToPath(new URL('./keys.lua', import.meta.url));
   const { stdout } = await promisify(execFile)('wrk', [
-    ...['-t1', `-c${CONNECTIONS}`, `-d${seconds}s`, '--timeout', '30s', '-s', script],
+    ...['-t1', `-c${clients}`, `-d${seconds}s`, '--timeout', '30s', '-s', script],
     ...[app.url + path, '--', prefix, String(cycle), JSON.stringify(body)],
+    ...[clients, stagger].map(String),
   ]);
   const { requests, microseconds, errors } = JSON.parse(stdout.slice(stdout.indexOf('{')));
   if (errors > 0) throw new Error(`${errors} requests to ${path} failed:\n${app.output}`);

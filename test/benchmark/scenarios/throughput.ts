@@ -7,7 +7,7 @@ export function rateOf(subject: Subject, path: string, load?: Partial<Load>) {
   return async () => (await drive(subject, path, { seconds: SECONDS, ...load })).rate;
 }
 
-function reportRates(rates: Record<string, number[]>): void {
+export function reportRates(rates: Record<string, number[]>): void {
   for (const [name, values] of Object.entries(rates))
     report(`${name}, per second`, spread(values, 0));
 }
@@ -31,40 +31,4 @@ export async function overhead(bench: Bench, name: DatabaseName): Promise<void> 
     'new key with a ledger, against none',
     spread(ratios(rates['new key with a ledger'], rates['new key'])),
   );
-}
-
-/** Beside `@node-idempotency/nestjs`, whose orders go to the same PostgreSQL server. */
-export async function peers(bench: Bench): Promise<void> {
-  const ours = await bench.subject({ protection: 'ours' });
-  const durable = await bench.subject({
-    protection: 'peer',
-    redis: await bench.redis({ durable: true }),
-  });
-  const volatile = await bench.subject({
-    protection: 'peer',
-    redis: await bench.redis({ durable: false }),
-  });
-  const rates = await interleave({
-    'new key, peer on durable Redis': rateOf(durable, '/orders'),
-    'new key': rateOf(ours, '/orders'),
-    'new key, peer on volatile Redis': rateOf(volatile, '/orders'),
-    'replay, peer on durable Redis': rateOf(
-      durable,
-      '/orders',
-      await replaysOf(durable, '/orders'),
-    ),
-    replay: rateOf(ours, '/orders', await replaysOf(ours, '/orders')),
-    'replay, peer on volatile Redis': rateOf(
-      volatile,
-      '/orders',
-      await replaysOf(volatile, '/orders'),
-    ),
-  });
-  reportRates(rates);
-  for (const what of ['new key', 'replay'] as const) {
-    for (const redis of ['durable', 'volatile'] as const) {
-      const theirs = rates[`${what}, peer on ${redis} Redis`];
-      report(`${what}, against the peer on ${redis} Redis`, spread(ratios(rates[what], theirs)));
-    }
-  }
 }
