@@ -46,6 +46,11 @@ export interface IdempotentOptions {
   keepWrites?: (status: number) => boolean;
   /** The attempt's isolation level. Default the data source's. */
   isolation?: IsolationLevel;
+  /**
+   * With `false`, the handler's work does not join the attempt's transaction by itself. Only what
+   * goes through `IdempotencyService.current().manager` commits with the record. Default `true`.
+   */
+  ambient?: boolean;
   /** How long an attempt may run before it is rolled back. Default `'60s'`. */
   timeout?: Duration;
   /** The largest response body that is held and recorded. Default 4 MiB. */
@@ -88,9 +93,14 @@ export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'>
   dataSource?: string | DataSource;
   /** Makes each problem's `type` the link `<docsUrl>#<code>`. */
   docsUrl?: string;
-  /** How long an attempt waits for a connection. Default `'10s'`. */
+  /** How many attempts this process runs at once. Others wait, as for a connection. Default 500. */
+  maxRunning?: number;
+  /**
+   * How long an attempt waits for a connection before it gets a 503. By default that is 750 ms
+   * while its handler has not started, and 10 seconds once it has.
+   */
   connectionTimeout?: Duration;
-  /** How many attempts may wait for a connection before more are refused at once. Default 1000. */
+  /** How many attempts may wait to start before more are refused at once. Default 1000. */
   maxWaiting?: number;
   /** How often expired rows are deleted, or `false` to leave it to other instances. Default `'1m'`. */
   sweepInterval?: Duration | false;

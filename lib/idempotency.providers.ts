@@ -5,11 +5,14 @@ import type { DataSource } from 'typeorm';
 import { Actions } from './console/actions.js';
 import { ConsoleRoutes } from './console/console.routes.js';
 import { EntrySearch } from './console/entry-search.js';
-import { Database } from './database/database.js';
+import { Database } from './storage/database.js';
 import { Admission } from './execution/admission.js';
 import { Executor } from './execution/executor.js';
-import { Lookahead } from './execution/lookahead.js';
-
+import { Claimer } from './execution/claimer.js';
+import { createDialect } from './database/create-dialect.js';
+import type { Dialect } from './database/dialect.js';
+import { ClaimConnections } from './keys/claim-connections.js';
+import { ConnectionPool } from './transaction/connection-pool.js';
 import { Telemetry } from './execution/telemetry.js';
 import { HttpTransport } from './http/http.transport.js';
 import { IdempotencyExceptionFilter } from './http/idempotency-exception.filter.js';
@@ -35,13 +38,38 @@ import { GraphqlTransport } from './transports/graphql.transport.js';
 import { JobTransport } from './transports/job.transport.js';
 import { MessageTransport } from './transports/message.transport.js';
 
+const DIALECT = Symbol('dialect');
+
 const option = (name: keyof Options): string => `"${name}" of IdempotencyModule`;
 
 export const providers: Provider[] = [
   // `forRoot` replaces these two.
   { provide: OPTIONS, useFactory: refuseBareImport },
   { provide: CONTROLLER, useFactory: refuseBareImport },
-  { provide: Database, inject: [OPTIONS, ModuleRef], useFactory: openDatabase },
+  {
+    provide: DIALECT,
+    inject: [OPTIONS, ModuleRef],
+    useFactory: async (options: Options, moduleRef: ModuleRef) =>
+      createDialect(await findDataSource(options, moduleRef), dataSourceName(options)),
+  },
+  {
+    provide: ConnectionPool,
+    inject: [OPTIONS, DIALECT],
+    useFactory: ({ connectionTimeout = '10s' }: Options, dialect: Dialect) =>
+      new ConnectionPool(dialect, delay(connectionTimeout, option('connectionTimeout'))),
+  },
+  {
+    provide: AmbientTransaction,
+    inject: [OPTIONS, DIALECT, ConnectionPool],
+    useFactory: (options: Options, dialect: Dialect, pool: ConnectionPool) =>
+      new AmbientTransaction(dialect, pool, dataSourceName(options)),
+  },
+  {
+    provide: Database,
+    inject: [OPTIONS, DIALECT, AmbientTransaction],
+    useFactory: (options: Options, dialect: Dialect, ambient: AmbientTransaction) =>
+      new Database(dataSourceName(options), dialect, ambient),
+  },
   {
     provide: OperationRegistry,
     inject: [OPTIONS, DiscoveryService, Database],
@@ -66,11 +94,12 @@ export const providers: Provider[] = [
   },
   {
     provide: Admission,
-    inject: [OPTIONS, Database],
-    useFactory: ({ connectionTimeout = '10s', maxWaiting = 1000 }: Options, database: Database) =>
-      new Admission(database, {
-        connectionTimeout: delay(connectionTimeout, option('connectionTimeout')),
-        maxWaiting: count(maxWaiting, option('maxWaiting')),
+    inject: [OPTIONS, ConnectionPool],
+    useFactory: (options: Options, pool: ConnectionPool) =>
+      new Admission(pool, {
+        maxRunning: count(options.maxRunning ?? 500, option('maxRunning')),
+        maxWaiting: count(options.maxWaiting ?? 1000, option('maxWaiting')),
+        timeout: delay(options.connectionTimeout ?? 750, option('connectionTimeout')),
       }),
   },
   {
@@ -106,10 +135,9 @@ export const providers: Provider[] = [
   { provide: APP_FILTER, useClass: IdempotencyExceptionFilter },
   { provide: Telemetry, useFactory: () => Telemetry.load() },
   { provide: TEST_CONTROL, useClass: TestControl },
-  AmbientTransaction,
+  ClaimConnections,
+  Claimer,
   Executor,
-  Lookahead,
-
   HttpTransport,
   GraphqlTransport,
   MessageTransport,
@@ -132,8 +160,12 @@ function refuseBareImport(): never {
   );
 }
 
-async function openDatabase({ dataSource }: Options, moduleRef: ModuleRef): Promise<Database> {
-  if (typeof dataSource === 'object') return Database.open(dataSource, 'default');
+function dataSourceName({ dataSource }: Options): string {
+  return typeof dataSource === 'string' ? dataSource : 'default';
+}
+
+async function findDataSource({ dataSource }: Options, moduleRef: ModuleRef): Promise<DataSource> {
+  if (typeof dataSource === 'object') return dataSource;
 
   // The name may come from an async factory, so the token is known only now. Injecting it, unlike
   // `moduleRef.get`, waits for the data source to connect.
@@ -148,5 +180,5 @@ async function openDatabase({ dataSource }: Options, moduleRef: ModuleRef): Prom
         `Import TypeOrmModule.forRoot, or name your data source in the "dataSource" option.`,
     );
   }
-  return Database.open(found as DataSource, name);
+  return found as DataSource;
 }

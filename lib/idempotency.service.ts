@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from './database/database.js';
+import type { EntityManager } from 'typeorm';
+import { Database } from './storage/database.js';
 import { textOf } from './operation/identifier.js';
 import type { Identifier } from './idempotency.options.js';
 import { RecordRepository } from './keys/record.repository.js';
@@ -14,6 +15,8 @@ export interface CurrentAttempt {
   /** Absent, like `key`, where the request came without a key. */
   readonly account?: string;
   readonly key?: string;
+  /** Works in the attempt's transaction, also under `ambient: false`. */
+  readonly manager: EntityManager;
   /** With `ledger.external`: the key to send to the provider for the call `name`. Ask just before it. */
   downstreamKey(name: string): string;
   /** With `ledger.external`: says that the provider refused the latest call, so that it is not in doubt. */
@@ -34,6 +37,7 @@ export class IdempotencyService {
   /**
    * Runs `work` at most once for its key, in a transaction that also records its result. That comes
    * back as plain data, the same the first time and on replay. A refusal is an `IdempotencyError`.
+   * Inside another attempt it is still one of its own, and commits by itself.
    */
   run<Input, Result>(
     job: RunOptions<Input>,
@@ -54,13 +58,16 @@ export class IdempotencyService {
       transaction.assertUsable();
       return draft;
     };
-    return {
+    const attempt: Omit<CurrentAttempt, 'manager'> = {
       operation: operation.name,
       account: delivery?.account,
       key: delivery?.key,
       downstreamKey: (name) => draftFor('downstreamKey()').downstreamKey(name),
       providerRefused: () => draftFor('providerRefused()').providerRefused(),
     };
+    // Not enumerable, so that the attempt can still be logged or sent as JSON.
+    const get = (): EntityManager => this.ambient.managerOf(transaction);
+    return Object.defineProperty(attempt, 'manager', { get }) as CurrentAttempt;
   }
 
   /**

@@ -6,7 +6,7 @@ import {
   SSE_METADATA,
 } from '@nestjs/common/constants.js';
 import { MetadataScanner, type DiscoveryService } from '@nestjs/core';
-import type { Database } from './database/database.js';
+import type { Database } from './storage/database.js';
 import { documentOperation } from './http/openapi.js';
 import type { IdempotentOptions } from './idempotency.options.js';
 import { declarationOf, type Declaration } from './idempotent.decorator.js';

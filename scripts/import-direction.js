@@ -9,6 +9,7 @@ const LAYERS = [
   ['operation'],
   ['database'],
   ['transaction'],
+  ['storage'],
   ['keys'],
   ['ledger'],
   ['outbox'],

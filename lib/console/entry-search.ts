@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { join, raw, sql, type Sql } from '../database/sql.js';
 import type { IdempotencyDecision } from '../ledger/entities/decision.entity.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';

@@ -4,9 +4,9 @@ export class Semaphore {
 
   constructor(private free = 1) {}
 
-  /** How many are queued for a turn. */
-  get waiting(): number {
-    return this.queue.size;
+  /** How many turns nobody has. */
+  get available(): number {
+    return this.free;
   }
 
   /** Calls `granted` with a turn. The returned function leaves the queue, if it is still in it. */

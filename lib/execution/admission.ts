@@ -1,124 +1,102 @@
-import { Logger } from '@nestjs/common';
-import type { Database } from '../database/database.js';
-import type { Session } from '../database/dialects/dialect.js';
-import { Semaphore } from '../database/semaphore.js';
-import { sql } from '../database/sql.js';
-import type { Claim } from '../keys/claim.js';
-import { inProgress, refusal, type Answer } from '../keys/verdict.js';
+import type { ConnectionPool } from '../transaction/connection-pool.js';
 
-/** How long a delivery waits for a connection before it first asks whether it needs one. */
-const PROBE_AFTER = 50;
+/** How long those who were let in get to take their connections, before more are let in. */
+const PACE = 5;
 
 export interface AdmissionLimits {
-  readonly connectionTimeout: number;
+  readonly maxRunning: number;
   readonly maxWaiting: number;
+  /** How long a delivery waits for its handler to start. */
+  readonly timeout: number;
 }
 
-export interface Admitted {
-  readonly kind: 'admitted';
-  readonly session: Session;
-  /** Gives the slot back, once the session is closed. */
+/** One delivery's place among the running attempts. */
+export interface Place {
+  /** How long the delivery may still wait for its handler to start. */
+  timeLeft(): number;
+  /** Whether the handler may start now. */
+  take(): boolean;
+  /** Until it may, or the time is up. False at once if too many are waiting. */
+  wait(): Promise<boolean>;
   leave(): void;
 }
 
 /**
- * Lets fewer attempts in than the pool has connections: a pool full of attempts that each want a
- * second connection would never move again. A duplicate does not have to wait its turn.
+ * Starts a handler only while there is room for it: under `maxRunning`, and with a connection that
+ * it could write on. So overload is refused before any of the app's code has run.
  */
 export class Admission {
-  private readonly logger = new Logger('Idempotency');
-  private readonly slots: Semaphore;
-  private readonly probes = new Semaphore();
+  private readonly waiting = new Set<() => void>();
+  private running = 0;
+  private pacing?: NodeJS.Timeout;
 
   constructor(
-    private readonly database: Database,
+    private readonly pool: ConnectionPool,
     private readonly limits: AdmissionLimits,
   ) {
-    this.slots = new Semaphore(Math.max(1, database.dialect.poolSize - 1));
+    pool.onRelease = () => this.admit(1);
   }
 
-  async admit(claim: Claim): Promise<Admitted | Answer> {
-    // A rival for its business id must not cost a key its replay, where a connection can be had.
-    const locks = this.database.dialect.shared ? claim.locks : claim.locks.slice(0, 1);
-    if (this.isRunningHere({ locks })) return inProgress();
-    if (this.slots.waiting >= this.limits.maxWaiting) return busy();
-    return this.wait(claim);
+  /** A nested attempt runs in its caller's place, and would otherwise wait for that very caller. */
+  createPlace(isNested: boolean): Place {
+    const deadline = performance.now() + this.limits.timeout;
+    let isTaken = false;
+    const enter = (): void => {
+      isTaken = true;
+      this.running++;
+    };
+    return {
+      timeLeft: () => Math.max(0, deadline - performance.now()),
+      take: () => {
+        if (!isNested && !isTaken && this.waiting.size === 0 && this.room > 0) enter();
+        return isNested || isTaken;
+      },
+      wait: () => this.wait(deadline, enter),
+      leave: () => {
+        if (!isTaken) return;
+        this.running--;
+        if (this.running + 1 === this.limits.maxRunning) this.admit(1);
+      },
+    };
   }
 
-  /** What the key's stored state answers by itself, read without the pool and without a lock. */
-  private async probe(claim: Claim, isWaiting: () => boolean): Promise<Answer | undefined> {
-    const { dialect } = this.database;
-    const [lock] = claim.locks;
-    if (lock === undefined || !dialect.probe || !isWaiting()) return undefined;
-
-    // The lock first: an attempt that commits between the two is then seen in one or the other.
-    const [[status] = [], ...rows] = await dialect.probe([
-      sql`SELECT ${dialect.isHeld(lock)} AS held`,
-      ...claim.reads,
-    ]);
-    // A claim keeps what it last judged, and by now its attempt may be building on that.
-    if (!isWaiting()) return undefined;
-    const verdict = claim.judge({ locked: Number(status?.held) === 0, rows });
-    if (verdict.kind === 'run' || (verdict.kind === 'refused' && verdict.writes)) return undefined;
-    return verdict;
-  }
-
-  private isRunningHere({ locks }: Pick<Claim, 'locks'>): boolean {
-    return locks.some((lock) => this.database.running.has(lock));
-  }
-
-  private wait(claim: Claim): Promise<Admitted | Answer> {
+  private wait(deadline: number, enter: () => void): Promise<boolean> {
+    if (this.waiting.size >= this.limits.maxWaiting) return Promise.resolve(false);
     return new Promise((resolve) => {
-      const deadline = performance.now() + this.limits.connectionTimeout;
-      let settled = false;
-      let probed = false;
-      let timer: NodeJS.Timeout;
-
-      const finish = (result: Admitted | Answer): void => {
-        settled = true;
+      const timer = setTimeout(
+        () => {
+          this.waiting.delete(admitted);
+          resolve(true);
+        },
+        Math.max(0, deadline - performance.now()),
+      );
+      const admitted = (): void => {
         clearTimeout(timer);
-        leaveQueue();
-        resolve(result);
+        enter();
+        resolve(true);
       };
-      const checkAfter = (delay: number): void => {
-        const left = deadline - performance.now();
-        timer = setTimeout(() => check(delay, left <= delay), Math.min(delay, left));
-      };
-      const check = (delay: number, last: boolean): void => {
-        if (this.isRunningHere(claim)) return finish(inProgress());
-        if (last) return finish(busy());
-        checkAfter(Math.min(delay * 2, 1000));
-        // A rival may start at any time, but another look must not delay a newcomer's first.
-        if (probed && this.probes.waiting > 0) return;
-        probed = true;
-        this.probes
-          .run(() => this.probe(claim, () => !settled))
-          .then((answer) => answer && finish(answer))
-          // The delivery still has its place in the queue, where it will meet the same fault.
-          .catch(() => undefined);
-      };
-      const connect = async (): Promise<void> => {
-        const leave = (): void => this.slots.release();
-        try {
-          const session = await this.database.dialect.connect();
-          if (!settled) return finish({ kind: 'admitted', session, leave });
-          await session.close();
-        } catch (error) {
-          this.logger.error(`No connection to the database: ${(error as Error).message}`);
-          finish(busy());
-        }
-        leave();
-      };
-
-      checkAfter(PROBE_AFTER);
-      const leaveQueue = this.slots.enqueue(() => queueMicrotask(() => void connect()));
+      this.waiting.add(admitted);
+      // Room may have come up while its locks were being freed.
+      this.admit(this.waiting.size === 1 ? 1 : 0);
     });
   }
-}
 
-export function busy(): Answer {
-  return refusal(
-    'idempotency_busy',
-    'The server could not get a database connection in time, and did nothing. Send it again with the same key.',
-  );
+  private get room(): number {
+    return Math.min(this.limits.maxRunning - this.running, this.pool.freeSlots);
+  }
+
+  /** A few at a time, since a handler takes its connection only when it first writes. */
+  private admit(most: number): void {
+    let left = Math.min(most, this.room);
+    for (const admitted of this.waiting) {
+      if (left-- <= 0) break;
+      this.waiting.delete(admitted);
+      admitted();
+    }
+    if (this.waiting.size === 0 || this.room <= 0) return;
+    this.pacing ??= setTimeout(() => {
+      this.pacing = undefined;
+      this.admit(Infinity);
+    }, PACE);
+  }
 }

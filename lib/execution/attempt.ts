@@ -1,18 +1,11 @@
 import { Logger } from '@nestjs/common';
-import type { Database } from '../database/database.js';
-import { StatementError, type Session } from '../database/dialects/dialect.js';
+import { locksLost, StatementError } from '../database/session.js';
 import type { Sql } from '../database/sql.js';
-import type { Claim } from '../keys/claim.js';
-import { refusal, type Answer } from '../keys/verdict.js';
+import type { Claimed } from '../keys/claim-connection.js';
+import { busy, refusal, type Answer, type Run } from '../keys/claim-result.js';
 import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
-import { settle, type Ending } from './ending.js';
-import { within } from './within.js';
-
-/** How long a connection gets to roll back before it is dropped instead. */
-const CLOSE_WITHIN = 2000;
-
-/** What a rival's record or entry answers, and this attempt's own entry does not. */
-const RIVALS_REFUSALS = ['idempotency_key_reused', 'idempotency_operation_exists'];
+import { planCommit, type Ending } from './ending.js';
+import { warnOfUnkeptWrites } from './unkept-writes.js';
 
 const logger = new Logger('Idempotency');
 
@@ -20,122 +13,109 @@ const logger = new Logger('Idempotency');
 export type Work = (transaction: AttemptTransaction) => Promise<Ending>;
 
 /** With `committed` and `rolled_back`, the answer that the transport holds is the one to send. */
-export type Outcome = Answer | { kind: 'committed' } | { kind: 'rolled_back'; recorded?: boolean };
+export type Outcome =
+  Answer | { kind: 'committed'; failed: boolean } | { kind: 'rolled_back'; recorded?: boolean };
 
 /** `lost`: a rival wrote the same key or business id first, and this attempt's writes are undone. */
 export type AttemptResult = Outcome | { kind: 'lost' };
 
-/** Claim, run, record, commit: one delivery on one connection, within the operation's timeout. */
+/** Run, record, commit: one delivery whose claim said to run, within the operation's timeout. */
 export class Attempt {
-  private step: 'claim' | 'handler' | 'commit' | 'over' = 'claim';
-  private ownsLocks = false;
-  private readonly started = performance.now();
+  /** The claim's locks went before the commit, so a rival may have the key's answer by now. */
+  hasLostLocks = false;
+  private isOver = false;
   private fate?: 'afterCommit' | 'unknown';
+  private readonly started = performance.now();
 
   constructor(
-    private readonly database: Database,
-    private readonly session: Session,
-    private readonly claim: Claim,
     private readonly transaction: AttemptTransaction,
+    private readonly run: Run,
+    /** Absent where the request came without a key. */
+    private readonly claimed?: Claimed,
   ) {}
 
-  async run(work: Work): Promise<AttemptResult> {
+  async execute(work: Work): Promise<AttemptResult> {
+    const { transaction, claimed } = this;
+    const { connection, operation } = transaction;
+    let timer: NodeJS.Timeout | undefined;
     try {
-      const result = await within(this.transaction.operation.timeout, this.steps(work));
-      return result ?? this.expire();
+      return await new Promise((resolve, reject) => {
+        const abort = (answer: Answer): void => {
+          this.end();
+          resolve(answer);
+        };
+        timer = setTimeout(() => abort(this.timedOut()), operation.timeout);
+        connection.onStarved = () => abort(this.starved());
+        // A commit that is out checks the locks by itself.
+        if (claimed)
+          claimed.onLost = () => void (connection.isCommitting || abort(this.unlocked()));
+        this.steps(work).then(resolve, reject);
+      });
     } finally {
-      await this.close();
+      clearTimeout(timer);
+      if (claimed) claimed.onLost = undefined;
+      this.end();
+      await connection.close();
+      if (this.fate !== 'unknown') transaction.root.runHooks(this.fate ?? 'afterRollback');
     }
   }
 
   private async steps(work: Work): Promise<AttemptResult> {
-    const { session, claim, transaction } = this;
-    const { operation } = transaction;
-
-    const verdict = claim.judge(await session.claim(claim, operation.timeout));
-    if (this.isOver()) return { kind: 'rolled_back' };
-    if (verdict.kind === 'refused' && verdict.writes) {
-      return session.commit(verdict.writes).then(() => verdict, lostToRival);
+    const { transaction, run } = this;
+    try {
+      if (run.first.length > 0) await this.commit(run.first);
+    } catch (error) {
+      if (!(error instanceof StatementError)) throw error;
+      if (error.kind === 'rival' || error.kind === 'unlocked') return this.failed(error);
+      throw error;
     }
-    if (verdict.kind !== 'run') return verdict;
+    if (this.claimed?.isLost) return this.unlocked();
+    if (this.isOver) return { kind: 'rolled_back' };
 
-    this.ownsLocks = true;
-    for (const lock of claim.locks) this.database.running.add(lock);
-    const lost = await session.begin(transaction.isolation, verdict.first).catch(lostToRival);
-    if (lost || this.isOver()) return { kind: 'lost' };
-
-    this.step = 'handler';
     const ending = await work(transaction);
-    if (this.isOver()) return { kind: 'rolled_back' };
+    if (this.isOver) return { kind: 'rolled_back' };
     // A handler that blocks the process returns before the timer has had its turn.
-    if (performance.now() - this.started >= operation.timeout) return this.expire();
-    const result = await this.finish(ending);
-    return (await this.wasOvertaken(result)) ? { kind: 'lost' } : result;
-  }
-
-  /**
-   * A rival on another node fails this attempt through any row that both touch, which looks like
-   * the handler's own error. The rival's answer is the key's all the same.
-   */
-  private async wasOvertaken(result: AttemptResult): Promise<boolean> {
-    const { claim, database } = this;
-    if (!database.dialect.multiPrimary || claim.locks.length === 0) return false;
-    const leftKeyFree =
-      result.kind === 'rolled_back'
-        ? !result.recorded
-        : result.kind === 'refused' && result.error.code === 'idempotency_rolled_back';
-    if (!leftKeyFree) return false;
-
-    const rows = await database.dialect.probe?.(claim.reads).catch(() => undefined);
-    const verdict = rows && claim.judge({ locked: false, rows });
-    if (verdict?.kind === 'refused') return RIVALS_REFUSALS.includes(verdict.error.code);
-    return verdict?.kind === 'replayed';
+    if (performance.now() - this.started >= transaction.operation.timeout) return this.timedOut();
+    return this.finish(ending);
   }
 
   private async finish(ending: Ending): Promise<AttemptResult> {
-    const { claim, transaction } = this;
+    const { run, transaction } = this;
     const { handlerEntered, operation } = transaction;
-    const settlement = settle(ending, operation, { handlerEntered, isCertain: claim.isCertain });
-    const writes = (): Sql[] => {
-      const statements = claim.writes(settlement);
-      this.step = 'commit';
-      return statements;
-    };
-
+    const plan = planCommit(ending, operation, { handlerEntered, isCertain: run.isCertain });
+    warnOfUnkeptWrites(ending, operation);
     try {
-      if (settlement.keepsWrites) {
-        await transaction.commit(writes);
-        this.fate = 'afterCommit';
-        return { kind: 'committed' };
+      if (plan.keepsWrites) {
+        await transaction.finish(() => this.commit(run.writes(plan)));
+        this.fate ??= 'afterCommit';
+        return { kind: 'committed', failed: plan.failed };
       }
       await transaction.undo();
-      const statements = this.isOver() ? [] : writes();
-      if (statements.length > 0) await this.session.commit(statements);
+      if (!this.isOver) await this.commit(run.writes(plan));
     } catch (error) {
-      if (settlement.response) return this.failed(error);
+      if (plan.response) return this.failed(error);
       // An answer that frees the key is true whatever became of the connection. An entry that could
       // not be brought up to date stays unknown, and whoever reviews it will ask why.
-      if (this.step === 'commit') this.logFailure(error);
+      this.logFailure(error);
     }
     if (ending.kind === 'abandoned' && ending.error)
       return { kind: 'refused', error: ending.error };
-    return { kind: 'rolled_back', recorded: settlement.response !== undefined };
+    return { kind: 'rolled_back', recorded: plan.response !== undefined };
+  }
+
+  private commit(writes: readonly Sql[]): Promise<void> {
+    if (this.claimed?.isLost) return Promise.reject(locksLost());
+    return this.transaction.connection.commit(writes, this.claimed?.condition);
   }
 
   private failed(error: unknown): AttemptResult {
-    // However the connection fared, nothing is in doubt before the commit has been sent.
-    const isSent = this.step === 'commit' && error instanceof StatementError;
-    const kind = isSent ? error.kind : 'rejected';
-    if (kind === 'rival' && this.claim.locks.length > 0) return { kind: 'lost' };
-    if (this.isOver()) return { kind: 'rolled_back' };
+    const kind = error instanceof StatementError ? error.kind : 'rejected';
+    if (kind === 'rival' && this.claimed) return { kind: 'lost' };
+    if (this.isOver) return { kind: 'rolled_back' };
 
     this.logFailure(error);
-    if (kind === 'unknown') return this.unknown();
-    return refusal(
-      'idempotency_rolled_back',
-      'The transaction could not be committed, and none of its writes were kept. ' +
-        'It is safe to send the request again with the same key.',
-    );
+    if (kind === 'unlocked') return this.unlocked();
+    return kind === 'unknown' ? this.unknown() : notCommitted();
   }
 
   private logFailure(error: unknown): void {
@@ -143,14 +123,28 @@ export class Attempt {
     logger.error(`An attempt of "${this.transaction.operation.name}" failed to commit: ${message}`);
   }
 
-  private expire(): Answer {
-    // The module's own statement is out, and nothing can be sent behind it.
-    if (this.step !== 'handler') this.session.sever();
-    if (this.step === 'commit') return this.unknown();
+  private timedOut(): Answer {
+    const { connection, operation } = this.transaction;
+    if (connection.isCommitting) return this.unknown();
     return refusal(
       'idempotency_timeout',
-      `The attempt took longer than ${this.transaction.operation.timeout} ms, and was rolled back.`,
+      `The attempt took longer than ${operation.timeout} ms, and was rolled back.`,
     );
+  }
+
+  /** "Busy" tells the caller that nothing happened, which a call to another system may belie. */
+  private starved(): Answer {
+    const { operation, handlerEntered } = this.transaction;
+    if (!operation.ledger?.external || !handlerEntered) return busy();
+    return refusal(
+      'idempotency_timeout',
+      'The attempt waited too long for a database connection, and was rolled back.',
+    );
+  }
+
+  private unlocked(): Answer {
+    this.hasLostLocks = true;
+    return notCommitted();
   }
 
   private unknown(): Answer {
@@ -162,34 +156,19 @@ export class Attempt {
     );
   }
 
-  private isOver(): boolean {
-    return this.step === 'over';
-  }
-
-  private async close(): Promise<void> {
-    const { session, transaction } = this;
-    const handlerMayRun = this.step === 'handler';
-    this.step = 'over';
-    // From here on a duplicate asks the database, which knows of the commit.
-    if (this.ownsLocks) for (const lock of this.claim.locks) this.database.running.delete(lock);
-    if (this.fate !== 'afterCommit') {
-      transaction.doom('The attempt has ended. Await it in the handler, or move it to outside().');
-    }
-
-    const closed = (async () => {
-      if (handlerMayRun) await transaction.undo().catch(() => session.sever());
-      await session.close();
-      return true;
-    })();
-    if (!(await within(CLOSE_WITHIN, closed))) {
-      session.sever();
-      await session.close();
-    }
-    if (this.fate !== 'unknown') transaction.root.settle(this.fate ?? 'afterRollback');
+  private end(): void {
+    this.isOver = true;
+    if (this.fate === 'afterCommit') return;
+    this.transaction.doom(
+      'The attempt has ended. Await it in the handler, or move it to outside().',
+    );
   }
 }
 
-function lostToRival(error: unknown): { kind: 'lost' } {
-  if (error instanceof StatementError && error.kind === 'rival') return { kind: 'lost' };
-  throw error;
+function notCommitted(): Answer {
+  return refusal(
+    'idempotency_rolled_back',
+    'The transaction could not be committed, and none of its writes were kept. ' +
+      'It is safe to send the request again with the same key.',
+  );
 }

@@ -1,7 +1,7 @@
 import { HttpException } from '@nestjs/common';
 import type { StoredResponse } from '../operation/delivery.js';
 import { IdempotencyError } from '../idempotency.error.js';
-import type { Settlement } from '../keys/claim.js';
+import type { CommitPlan } from '../keys/claim-result.js';
 import type { Operation } from '../operation/operation.js';
 
 /** How a handler's run came to an end, as its transport saw it. */
@@ -19,7 +19,11 @@ export interface Circumstances {
 }
 
 /** What becomes of an attempt's writes and of its key. The first line that matches decides. */
-export function settle(ending: Ending, operation: Operation, attempt: Circumstances): Settlement {
+export function planCommit(
+  ending: Ending,
+  operation: Operation,
+  attempt: Circumstances,
+): CommitPlan {
   const { handlerEntered, isCertain } = attempt;
   const free = { keepsWrites: false, failed: true, handlerEntered };
   if (ending.kind === 'abandoned') return free;

@@ -3,23 +3,33 @@ import {
   type BeforeApplicationShutdown,
   type OnApplicationShutdown,
 } from '@nestjs/common';
-import { Database } from '../database/database.js';
-import type { Delivery } from '../operation/delivery.js';
-import { KeyClaim, NO_CLAIM, type Claim } from '../keys/claim.js';
+import { NotConnectedError, type Claimed } from '../keys/claim-connection.js';
+import { ClaimConnections } from '../keys/claim-connections.js';
+import { busy, inProgress, type Answer, type Run } from '../keys/claim-result.js';
+import { KeyClaim, type Claim } from '../keys/claim.js';
 import { Keyring } from '../keys/keyring.js';
 import { RecordRepository } from '../keys/record.repository.js';
-import { inProgress, type Answer } from '../keys/verdict.js';
 import { LedgerClaims } from '../ledger/claims.js';
+import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
+import { Database } from '../storage/database.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
-import { Admission, busy } from './admission.js';
+import { Admission, type Place } from './admission.js';
 import { Attempt, type Outcome, type Work } from './attempt.js';
-import { Lookahead } from './lookahead.js';
+import { Claimer } from './claimer.js';
 import { Telemetry } from './telemetry.js';
-import { within } from './within.js';
 
-/** How long a delivery that lost its key waits to learn its rival's answer, before it gets a 409. */
-const ASK_WITHIN = 2000;
+/** A request that came without a key only gets its transaction. */
+const WITHOUT_KEY: Run = { kind: 'run', first: [], isCertain: true, writes: () => [] };
+
+/** What a rival's record or entry answers, and an attempt's own entry does not. */
+const RIVALS_REFUSALS = ['idempotency_key_reused', 'idempotency_operation_exists'];
+
+interface Keyed {
+  readonly delivery: Delivery;
+  readonly claim: Claim;
+  readonly claimed: Claimed;
+}
 
 /** Runs a delivery's work at most once for its key. It knows nothing of what carried the delivery. */
 @Injectable()
@@ -31,7 +41,8 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     private readonly database: Database,
     private readonly ambient: AmbientTransaction,
     private readonly admission: Admission,
-    private readonly lookahead: Lookahead,
+    private readonly connections: ClaimConnections,
+    private readonly claimer: Claimer,
     private readonly records: RecordRepository,
     private readonly keyring: Keyring,
     private readonly ledger: LedgerClaims,
@@ -47,7 +58,7 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     work: Work,
   ): Promise<Outcome> {
     const running = this.telemetry.observe(operation.name, () =>
-      this.deliver(operation, delivery, work),
+      this.admit(operation, delivery, work),
     );
     this.open.add(running);
     try {
@@ -72,45 +83,121 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     this.closing = true;
     await Promise.allSettled(this.open);
     await this.ambient.callbacksDone();
-    await this.database.dialect.close();
+    await this.connections.close();
     this.closing = false;
   }
 
-  private async deliver(
+  /** A delivery that finds no room waits without its locks, and then claims its key again. */
+  private async admit(
     operation: Operation,
     delivery: Delivery | undefined,
     work: Work,
   ): Promise<Outcome> {
     if (this.closing) return busy();
-    const claim = this.claimFor(delivery);
-    if (this.lookahead.isWorthwhile(operation, claim)) {
-      const replay = await this.lookahead.replay(operation, claim);
-      if (replay) return replay;
+    const place = this.admission.createPlace(this.ambient.current() !== undefined);
+    const start = (): Promise<Outcome | undefined> | undefined => {
+      if (delivery) return this.deliver(delivery, work, place);
+      return place.take() ? this.attempt(operation, WITHOUT_KEY, work) : undefined;
+    };
+    try {
+      return (await start()) ?? ((await place.wait()) ? await start() : undefined) ?? busy();
+    } finally {
+      place.leave();
     }
-    const admitted = await this.admission.admit(claim);
-    if (admitted.kind !== 'admitted') return admitted;
-
-    const { session } = admitted;
-    const transaction = this.ambient.open(session, operation, delivery);
-    const result = await new Attempt(this.database, session, claim, transaction)
-      .run(work)
-      .finally(() => admitted.leave());
-    if (result.kind === 'lost') return this.rivalsAnswer(claim);
-    this.lookahead.note(operation, result);
-    return result;
   }
 
-  private claimFor(delivery: Delivery | undefined): Claim {
-    if (!delivery) return NO_CLAIM;
-    return this.ledger.extend(new KeyClaim(delivery, this.records, this.keyring), delivery);
+  /** `undefined` if the handler should run, and there is no room for it. */
+  private async deliver(
+    delivery: Delivery,
+    work: Work,
+    place: Place,
+  ): Promise<Outcome | undefined> {
+    const claim = this.ledger.extend(new KeyClaim(delivery, this.records, this.keyring), delivery);
+    const { id, locks } = claim;
+    if (this.database.running.has(id)) return inProgress();
+
+    let claimed: Claimed;
+    try {
+      claimed = await this.connections.claim({ id, locks, timeout: delivery.operation.timeout });
+    } catch (error) {
+      if (error instanceof NotConnectedError) return busy();
+      throw error;
+    }
+    let outcome: Outcome | undefined;
+    try {
+      return (outcome = await this.follow({ delivery, claim, claimed }, work, place));
+    } finally {
+      // A retry of these finds the record, locked or not. Any other needs the key to be free.
+      if (outcome && isFinal(outcome)) void claimed.release();
+      else if (outcome && isUnknown(outcome))
+        await this.connections.releaseOnceCommitted(claimed, id);
+      else await claimed.release();
+    }
   }
 
-  /** Where locks do not span a cluster, the rival's commit may not have reached this node yet. */
-  private async rivalsAnswer(claim: Claim): Promise<Answer> {
-    const { dialect } = this.database;
-    const asking = dialect.probe?.(claim.reads).catch(() => undefined);
-    const rows = asking && (await within(ASK_WITHIN, asking));
-    const verdict = rows && claim.judge({ locked: false, rows });
-    return !verdict || verdict.kind === 'run' || 'writes' in verdict ? inProgress() : verdict;
+  /** Does as the claim says: replay, refuse or run. */
+  private async follow(keyed: Keyed, work: Work, place: Place): Promise<Outcome | undefined> {
+    const { delivery, claim, claimed } = keyed;
+    const { running } = this.database;
+    if (!claimed.condition && running.has(claim.id)) return inProgress();
+    // Work that does not join the caller's attempt cannot have its connection either.
+    this.ambient.current()?.connection.assertAnotherExists();
+
+    const { timeout } = delivery.operation;
+    const result = await this.claimer.evaluate(claim, claimed, { wait: place.timeLeft(), timeout });
+    if (result.kind === 'refused' && result.writes) {
+      const stored = await this.claimer.record(result.writes, timeout);
+      if (stored === 'lost') return (await this.claimer.rivalsAnswer(claim)) ?? inProgress();
+      return stored === 'busy' ? busy() : result;
+    }
+    if (result.kind !== 'run') return result;
+    if (!place.take()) return undefined;
+
+    this.ledger.adopt(delivery, result);
+    for (const lock of claim.locks) running.add(lock);
+    try {
+      return await this.attempt(delivery.operation, result, work, keyed);
+    } finally {
+      for (const lock of claim.locks) running.delete(lock);
+    }
   }
+
+  private async attempt(
+    operation: Operation,
+    run: Run,
+    work: Work,
+    keyed?: Keyed,
+  ): Promise<Outcome> {
+    const transaction = this.ambient.create(operation, keyed?.delivery, this.connections.sendAside);
+    const attempt = new Attempt(transaction, run, keyed?.claimed);
+    const result = await attempt.execute(work);
+    if (result.kind === 'lost') {
+      return (keyed && (await this.claimer.rivalsAnswer(keyed.claim))) ?? inProgress();
+    }
+
+    // Without a lock that both share, a rival fails this attempt through any row that both touch,
+    // which looks like the handler's own error. The rival's answer is the key's all the same.
+    const wasUnguarded = attempt.hasLostLocks || this.database.dialect.multiPrimary;
+    if (!keyed || !wasUnguarded || !leavesKeyFree(result)) return result;
+    const answer = await this.claimer.rivalsAnswer(keyed.claim);
+    return answer && isRivals(answer) ? answer : result;
+  }
+}
+
+function isFinal(outcome: Outcome): boolean {
+  return outcome.kind === 'replayed' || (outcome.kind === 'committed' && !outcome.failed);
+}
+
+function isUnknown(outcome: Outcome): boolean {
+  return outcome.kind === 'refused' && outcome.error.code === 'idempotency_outcome_unknown';
+}
+
+function leavesKeyFree(outcome: Outcome): boolean {
+  if (outcome.kind === 'rolled_back') return !outcome.recorded;
+  return outcome.kind === 'refused' && outcome.error.code === 'idempotency_rolled_back';
+}
+
+function isRivals(answer: Answer): boolean {
+  if (answer.kind === 'refused') return RIVALS_REFUSALS.includes(answer.error.code);
+  return answer.kind === 'replayed';
 }

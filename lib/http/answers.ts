@@ -1,6 +1,6 @@
 import type { StoredResponse } from '../operation/delivery.js';
 import type { IdempotencyError } from '../idempotency.error.js';
-import type { Answer } from '../keys/verdict.js';
+import type { Answer } from '../keys/claim-result.js';
 import { HEADERS } from '../protocol/headers.js';
 import {
   PROBLEM_CONTENT_TYPE,

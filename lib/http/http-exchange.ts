@@ -8,7 +8,7 @@ import { brokenOff, statusOfError, type Ending } from '../execution/ending.js';
 import { HandlerWatch } from '../execution/handler-watch.js';
 import type { Call } from '../execution/transport.js';
 import { IdempotencyError } from '../idempotency.error.js';
-import type { Answer } from '../keys/verdict.js';
+import type { Answer } from '../keys/claim-result.js';
 import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
 import { isWebResponse, type HeldResponse } from './held-response.js';
 import { Interruption } from './idempotency-exception.filter.js';

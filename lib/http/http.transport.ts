@@ -8,7 +8,7 @@ import { Executor } from '../execution/executor.js';
 import type { Call, Transport } from '../execution/transport.js';
 import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
-import { refusal } from '../keys/verdict.js';
+import { refusal } from '../keys/claim-result.js';
 import { responseFor } from './answers.js';
 import { onError, onSend } from './fastify-response.js';
 import { HttpExchange } from './http-exchange.js';

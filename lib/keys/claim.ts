@@ -1,65 +1,56 @@
-import type { Question, Reading } from '../database/dialects/dialect.js';
-import type { Sql } from '../database/sql.js';
-import type { Delivery, StoredResponse } from '../operation/delivery.js';
+import type { Row, Sql } from '../database/sql.js';
+import type { Delivery } from '../operation/delivery.js';
 import { keyId } from '../protocol/identity.js';
+import {
+  evaluateRecord,
+  inProgress,
+  type Answer,
+  type ClaimResult,
+  type CommitPlan,
+} from './claim-result.js';
 import type { Comparison, Keyring } from './keyring.js';
 import type { FoundRecord, RecordRepository } from './record.repository.js';
-import { inProgress, judgeRecord, type Answer, type Verdict } from './verdict.js';
 
-/** How an attempt ended, and what becomes of it. */
-export interface Settlement {
-  /** Present if the answer is recorded; otherwise the key is free. */
-  readonly response?: StoredResponse;
-  readonly keepsWrites: boolean;
-  /** The answer is an error, whether thrown or returned. */
-  readonly failed: boolean;
-  readonly handlerEntered: boolean;
-  readonly result?: unknown;
+export interface Found {
+  /** Whether this delivery holds every one of its locks. */
+  readonly locked: boolean;
+  readonly record?: FoundRecord;
+  /** The rows of each of `furtherReads`. */
+  readonly rows?: Row[][];
 }
 
-/** One delivery's dealings with the database: what it asks, what follows, and what it writes. */
-export interface Claim extends Question {
-  judge(reading: Reading): Verdict;
-  /** Whether a thrown error may be the key's answer. It may not while an effect is in doubt. */
-  readonly isCertain: boolean;
-  /** What commits at the end, with the handler's writes or after they are undone. */
-  writes(settlement: Settlement): Sql[];
+/** What a delivery asks of the database, and what follows from the answer. It changes nothing. */
+export interface Claim {
+  /** The id of its record. */
+  readonly id: string;
+  readonly locks: readonly string[];
+  /** What else must be read before it can be evaluated. */
+  furtherReads(record: FoundRecord | undefined): Sql[];
+  evaluate(found: Found): ClaimResult;
 }
-
-/** The claim of a request that came without a key: it only gets its transaction. */
-export const NO_CLAIM: Claim = {
-  locks: [],
-  reads: [],
-  isCertain: true,
-  judge: () => ({ kind: 'run', first: [] }),
-  writes: () => [],
-};
 
 export class KeyClaim implements Claim {
   readonly id: string;
   readonly locks: string[];
-  readonly reads: Sql[];
-  readonly isCertain = true;
 
   constructor(
     private readonly delivery: Delivery,
-    private readonly records: RecordRepository,
+    readonly records: RecordRepository,
     private readonly keyring: Keyring,
   ) {
     this.id = keyId(delivery.account, delivery.operation.name, delivery.key);
     this.locks = [this.id];
-    this.reads = [records.select(this.id)];
   }
 
-  judge(reading: Reading): Verdict {
-    const record = this.recordIn(reading);
+  furtherReads(): Sql[] {
+    return [];
+  }
+
+  evaluate({ locked, record }: Found): ClaimResult {
     if (record && !record.expired) return this.answerFrom(record);
-    if (!reading.locked) return inProgress();
-    return { kind: 'run', first: record ? [this.records.deleteExpired(this.id)] : [] };
-  }
-
-  recordIn({ rows }: Reading): FoundRecord | undefined {
-    return this.records.read(rows[0]);
+    if (!locked) return inProgress();
+    const first = record ? [this.records.deleteExpired(this.id)] : [];
+    return { kind: 'run', first, isCertain: true, writes: (plan) => this.writes(plan) };
   }
 
   compareWith(record: FoundRecord): Comparison {
@@ -67,13 +58,13 @@ export class KeyClaim implements Claim {
   }
 
   answerFrom(record: FoundRecord): Answer {
-    return judgeRecord({
+    return evaluateRecord({
       fingerprint: this.compareWith(record),
       response: record.response ? (this.records.responseOf(record) ?? 'unreadable') : 'erased',
     });
   }
 
-  writes({ response, failed }: Settlement): Sql[] {
+  writes({ response, failed }: CommitPlan): Sql[] {
     return response ? [this.records.insert(this.id, this.delivery, response, failed)] : [];
   }
 }

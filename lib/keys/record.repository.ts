@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { isAscii } from 'node:buffer';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { join, sql, type Row, type Sql } from '../database/sql.js';
 import type { Table } from '../database/table.js';
 import type { Delivery, StoredResponse } from '../operation/delivery.js';
@@ -32,6 +32,7 @@ export interface FoundRecord extends IdempotencyRecord {
 export class RecordRepository implements Sweepable {
   private readonly table: Table<IdempotencyRecord>;
   private readonly isExpired: Sql;
+  private readonly selectWhere: Sql;
   private readonly byId: Sql;
 
   constructor(
@@ -41,11 +42,16 @@ export class RecordRepository implements Sweepable {
     this.table = database.table(IdempotencyRecord);
     this.isExpired = sql`${this.table.column.expiresAt} <= ${database.dialect.now}`;
     const { selection, name, column } = this.table;
-    this.byId = sql`SELECT ${selection}, ${database.dialect.now} AS now FROM ${name} WHERE ${column.id} = ${null}`;
+    this.selectWhere = sql`SELECT ${selection}, ${database.dialect.now} AS now FROM ${name} WHERE`;
+    this.byId = sql`${this.selectWhere} ${column.id} = ${null}`;
   }
 
   select(id: string): Sql {
     return this.byId.with([id]);
+  }
+
+  selectAny(ids: readonly string[]): Sql {
+    return sql`${this.selectWhere} ${this.database.dialect.isAnyOf(this.table.column.id, ids)}`;
   }
 
   read([row]: Row[] = []): FoundRecord | undefined {

@@ -1,5 +1,6 @@
 import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
+import type { Run } from '../keys/claim-result.js';
 import type { Claim, KeyClaim } from '../keys/claim.js';
 import type { Keyring } from '../keys/keyring.js';
 import type { Delivery } from '../operation/delivery.js';
@@ -7,7 +8,7 @@ import { OperationRegistry } from '../operation/operation.registry.js';
 import type { EntryDraft } from './entry-draft.js';
 import { EntryRepository } from './entry.repository.js';
 import { HorizonRepository } from './horizon.repository.js';
-import { LedgerClaim, type LedgerStores } from './ledger-claim.js';
+import { LedgerClaim, LedgerRun, type LedgerStores } from './ledger-claim.js';
 import { LedgerTables } from './ledger-tables.js';
 
 /** The keyring of commitments, which outlive any secret that encrypts responses. */
@@ -17,7 +18,7 @@ export const COMMITMENTS = Symbol('commitments');
 @Injectable()
 export class LedgerClaims implements OnModuleInit {
   private readonly logger = new Logger('Idempotency');
-  private readonly claims = new WeakMap<Delivery, LedgerClaim>();
+  private readonly drafts = new WeakMap<Delivery, EntryDraft>();
   private readonly stores: LedgerStores;
   private readonly declared: string[];
 
@@ -29,7 +30,7 @@ export class LedgerClaims implements OnModuleInit {
     horizons: HorizonRepository,
     @Inject(COMMITMENTS) commitments: Keyring,
   ) {
-    this.stores = { tables, entries, horizons, commitments };
+    this.stores = { dialect: database.dialect, tables, entries, horizons, commitments };
     this.declared = operations.all().flatMap(({ name, ledger }) => (ledger ? [name] : []));
     for (const name of this.declared) tables.assertExist(`Operation "${name}"`);
   }
@@ -49,13 +50,16 @@ export class LedgerClaims implements OnModuleInit {
     const { ledger, name } = delivery.operation;
     if (!ledger) return key;
     this.stores.tables.assertExist(`Operation "${name}"`);
-    const claim = new LedgerClaim(key, delivery, ledger, this.stores);
-    this.claims.set(delivery, claim);
-    return claim;
+    return new LedgerClaim(key, delivery, ledger, this.stores);
+  }
+
+  /** Notes which entry the delivery's handler will be adding to. */
+  adopt(delivery: Delivery, run: Run): void {
+    if (run instanceof LedgerRun) this.drafts.set(delivery, run.draft);
   }
 
   /** The entry that the delivery's attempt is writing. */
   draftOf(delivery: Delivery | undefined): EntryDraft | undefined {
-    return delivery && this.claims.get(delivery)?.draft;
+    return delivery && this.drafts.get(delivery);
   }
 }

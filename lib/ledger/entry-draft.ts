@@ -1,5 +1,5 @@
 import type { Sql } from '../database/sql.js';
-import type { Settlement } from '../keys/claim.js';
+import type { CommitPlan } from '../keys/claim-result.js';
 import type { Delivery } from '../operation/delivery.js';
 import { textOf } from '../operation/identifier.js';
 import type { LedgerTerms } from '../operation/operation.js';
@@ -123,29 +123,29 @@ export class EntryDraft {
     if (this.lastCall) this.calls.delete(this.lastCall);
   }
 
-  closing(settlement: Settlement): Sql[] {
+  closing(plan: CommitPlan): Sql[] {
     this.closed = true;
     const { file, ledger, resumed } = this.origin;
     const { id } = file.entry;
     if (!ledger.external) {
-      if (!settlement.response) return [];
-      file.effects.push(...this.conclude(settlement));
+      if (!plan.response) return [];
+      file.effects.push(...this.conclude(plan));
       file.restate();
       return [...this.entries.inserts(file), ...this.setSpentBy(id)];
     }
 
-    const mayHaveCalled = settlement.handlerEntered || this.calls.size > 0;
+    const mayHaveCalled = plan.handlerEntered || this.calls.size > 0;
     const nothingHappened = !resumed && (!mayHaveCalled || this.refused);
-    if (nothingHappened && !settlement.response) {
+    if (nothingHappened && !plan.response) {
       return [...this.entries.deletes([id]), ...this.setSpentBy(null)];
     }
     file.forgetChanges();
-    const added = settlement.response ? this.conclude(settlement) : [];
+    const added = plan.response ? this.conclude(plan) : [];
     const call = file.effects.find(({ mode }) => mode === 'inline');
     // A retry that ends with no recorded answer may have stopped short of an earlier attempt's call.
-    if (call && !isSettled(call) && settlement.response) {
+    if (call && !isSettled(call) && plan.response) {
       if (this.refused) file.settleEffect(call, 'failed');
-      else if (mayHaveCalled && !settlement.failed)
+      else if (mayHaveCalled && !plan.failed)
         file.settleEffect(call, 'confirmed', file.entry.reference ?? undefined);
     }
     file.effects.push(...added);
@@ -159,7 +159,7 @@ export class EntryDraft {
   }
 
   /** Writes a recorded answer into the entry, and gives the effects that commit with it. */
-  private conclude({ response, failed, keepsWrites, result }: Settlement): IdempotencyEffect[] {
+  private conclude({ response, failed, keepsWrites, result }: CommitPlan): IdempotencyEffect[] {
     const { file, ledger, delivery } = this.origin;
     file.change({
       local: failed ? 'refused' : 'committed',

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { join, raw, sql, type Queryable, type Sql } from '../database/sql.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { IdempotencyEffect } from './entities/effect.entity.js';

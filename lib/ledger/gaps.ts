@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
 import { types } from 'node:util';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql } from '../database/sql.js';
 import { oneOf } from '../operation/option-values.js';
 import type { EntryFile } from './entry-file.js';

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql, type Queryable, type Row, type Sql } from '../database/sql.js';
 import { idOf } from '../protocol/identity.js';
 import { LedgerTables } from './ledger-tables.js';

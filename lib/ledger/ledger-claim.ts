@@ -1,8 +1,9 @@
-import type { Reading } from '../database/dialects/dialect.js';
-import { sql, type Sql } from '../database/sql.js';
-import type { Claim, KeyClaim, Settlement } from '../keys/claim.js';
+import type { Dialect } from '../database/dialect.js';
+import { sql, type Row, type Sql } from '../database/sql.js';
+import type { Claim, Found, KeyClaim } from '../keys/claim.js';
 import type { Keyring } from '../keys/keyring.js';
-import type { Verdict } from '../keys/verdict.js';
+import type { ClaimResult, CommitPlan, Run } from '../keys/claim-result.js';
+import type { FoundRecord } from '../keys/record.repository.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { LedgerTerms } from '../operation/operation.js';
 import { tagOf } from '../protocol/identity.js';
@@ -19,21 +20,39 @@ import { held, HOLD_REASONS, REFUSALS } from './refusals.js';
 import { rule, type Facts, type HoldCause } from './ruling.js';
 
 export interface LedgerStores {
+  readonly dialect: Dialect;
   readonly tables: LedgerTables;
   readonly entries: EntryRepository;
   readonly horizons: HorizonRepository;
   readonly commitments: Keyring;
 }
 
+type ReadName = 'committing' | 'entries' | 'horizon' | 'effects' | 'intent' | 'record';
+
+export class LedgerRun implements Run {
+  readonly kind = 'run';
+
+  constructor(
+    private readonly key: KeyClaim,
+    readonly draft: EntryDraft,
+    readonly first: Sql[],
+  ) {}
+
+  get isCertain(): boolean {
+    return this.draft.isCertain;
+  }
+
+  writes(plan: CommitPlan): Sql[] {
+    return [...this.key.writes(plan), ...this.draft.closing(plan)];
+  }
+}
+
 /** A key's claim on a ledger route: the record answers while it can, and the ledger after that. */
 export class LedgerClaim implements Claim {
+  readonly id: string;
   readonly locks: string[];
-  readonly reads: Sql[];
-  /** Present once the ruling is to run. */
-  draft?: EntryDraft;
   private readonly intentId?: string;
-  /** Where each read's rows will be. */
-  private readonly at: Record<'entries' | 'horizon' | 'effects' | 'intent', number>;
+  private planned?: [ReadName, Sql][];
 
   constructor(
     private readonly key: KeyClaim,
@@ -42,45 +61,37 @@ export class LedgerClaim implements Claim {
     private readonly stores: LedgerStores,
   ) {
     const { account, operation, businessId, intent } = delivery;
-    const { entries, horizons, tables } = stores;
-    const { intents } = tables.all;
+    this.id = key.id;
     this.intentId = intent === undefined ? undefined : intentIdOf(intent);
     const rivalry =
       businessId === undefined
         ? this.intentId
         : businessScopeOf(account, operation.name, businessId);
     this.locks = rivalry ? [...key.locks, rivalry] : key.locks;
-
-    this.reads = [...key.reads];
-    const ask = (read: Sql | false | undefined): number => (read ? this.reads.push(read) - 1 : -1);
-    // Under `reject`, no answer lists an entry's effects.
-    const listsEffects = ledger.afterWindow !== 'reject' || ledger.external !== undefined;
-    this.at = {
-      entries: ask(entries.selectWithRivals(key.id, delivery)),
-      horizon: ask(horizons.select(operation.name)),
-      effects: ask(listsEffects && entries.selectEffects([key.id])),
-      intent: ask(
-        this.intentId !== undefined && intents.select(sql`${intents.column.id} = ${this.intentId}`),
-      ),
-    };
   }
 
-  get isCertain(): boolean {
-    return this.draft?.isCertain ?? true;
+  furtherReads(record: FoundRecord | undefined): Sql[] {
+    if (record && !record.expired && record.response) return [];
+    return this.reads.map(([, statement]) => statement);
   }
 
-  judge(reading: Reading): Verdict {
+  evaluate({ rows = [], ...first }: Found): ClaimResult {
     const { key, delivery, ledger, stores } = this;
+    if (rows.length === 0) return key.evaluate(first);
+
     const { entries, effects, intents } = stores.tables.all;
-    const { rows, locked } = reading;
-    const found = rows[this.at.entries]?.map((row) => entries.read(row)) ?? [];
+    const read: Partial<Record<ReadName, Row[]>> = Object.fromEntries(
+      this.reads.map(([name], position) => [name, rows[position]]),
+    );
+    const locked = first.locked && !Number(read.committing?.[0]?.committing);
+    const found = read.entries?.map((row) => entries.read(row)) ?? [];
     const entry = found.find(({ id }) => id === key.id);
-    const record = key.recordIn(reading);
+    const record = key.records.read(read.record);
     if (record && !record.expired && (record.response || !entry)) return key.answerFrom(record);
 
-    const horizon = stores.horizons.read(rows[this.at.horizon]);
+    const horizon = stores.horizons.read(read.horizon);
     const { now, recognizedSince = now, gapEnd, holdsUndated } = horizon;
-    const [intent] = rows[this.at.intent]?.map((row) => intents.read(row)) ?? [];
+    const [intent] = read.intent?.map((row) => intents.read(row)) ?? [];
     const facts: Facts = {
       now,
       locked,
@@ -100,14 +111,14 @@ export class LedgerClaim implements Claim {
     const ruling = rule(facts, ledger);
 
     const fileOr = (local: LocalState): EntryFile => {
-      const own = rows[this.at.effects]?.map((row) => effects.read(row)) ?? [];
+      const own = read.effects?.map((row) => effects.read(row)) ?? [];
       return new EntryFile(entry ?? this.newEntry(local, now), entry ? own : [], now);
     };
     const started =
       horizon.recognizedSince === undefined ? [stores.horizons.start(delivery.operation.name)] : [];
     if (typeof ruling === 'object') {
       const file = fileOr('unknown');
-      // A rival may have the business id's first permit, and this key may have acted besides.
+      // Another entry has this business id. Use a different `permit`, or the unique index rejects this one.
       if (!entry && facts.rivals.length > 0) file.change({ permit: tagOf(key.id) });
       return { ...held(), writes: [...started, ...this.hold(file, ruling.hold, !entry)] };
     }
@@ -115,16 +126,35 @@ export class LedgerClaim implements Claim {
       const resumed = ruling === 'resume';
       const intentId = resumed ? undefined : this.intentId;
       const origin = { delivery, ledger, file: fileOr('unfinished'), resumed, intentId };
-      this.draft = new EntryDraft(origin, stores.entries, stores.tables);
-      return { kind: 'run', first: [...started, ...this.draft.opening()] };
+      const draft = new EntryDraft(origin, stores.entries, stores.tables);
+      return new LedgerRun(key, draft, [...started, ...draft.opening()]);
     }
     if (ruling !== 'reconcile') return REFUSALS[ruling]();
     const file = fileOr('unknown');
     return { kind: 'reconciled', status: statusOf(file.entry, file.effects) };
   }
 
-  writes(settlement: Settlement): Sql[] {
-    return [...this.key.writes(settlement), ...(this.draft?.closing(settlement) ?? [])];
+  /** In an order in which an attempt that commits meanwhile shows in the last that it concerns. */
+  private get reads(): [ReadName, Sql][] {
+    if (this.planned) return this.planned;
+    const { key, delivery, ledger, intentId } = this;
+    const { dialect, entries, horizons, tables } = this.stores;
+    const { intents } = tables.all;
+    const reads: [ReadName, Sql][] = (this.planned = []);
+    // Only the lock tells a dead attempt from a running one, and a kill frees it ahead of the commit.
+    if (ledger.external) {
+      reads.push(['committing', sql`SELECT ${dialect.isCommitting(key.id)} AS committing`]);
+    }
+    reads.push(['entries', entries.selectWithRivals(key.id, delivery)]);
+    reads.push(['horizon', horizons.select(delivery.operation.name)]);
+    // Under `reject`, no answer lists an entry's effects.
+    if (ledger.afterWindow !== 'reject' || ledger.external) {
+      reads.push(['effects', entries.selectEffects([key.id])]);
+    }
+    if (intentId) reads.push(['intent', intents.select(sql`${intents.column.id} = ${intentId}`)]);
+    // Again, since an entry without its record would pass for a key that has expired.
+    reads.push(['record', key.records.select(key.id)]);
+    return reads;
   }
 
   private judgeIntent(intent: IdempotencyIntent | undefined, now: number): Facts['intent'] {

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql } from '../database/sql.js';
 import type { Sweepable } from '../keys/sweeper.js';
 import { EntryRepository } from './entry.repository.js';

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import type { Table } from '../database/table.js';
 import { IdempotencyDecision } from './entities/decision.entity.js';
 import { IdempotencyEffect } from './entities/effect.entity.js';

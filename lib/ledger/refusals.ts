@@ -1,4 +1,4 @@
-import { inProgress, keyReused, refusal, type Answer } from '../keys/verdict.js';
+import { inProgress, keyReused, refusal, type Answer } from '../keys/claim-result.js';
 import type { HoldCause, Ruling } from './ruling.js';
 
 export function held(): Answer & { kind: 'refused' } {

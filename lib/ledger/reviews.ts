@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql, type Queryable } from '../database/sql.js';
 import type { HoldState } from '../protocol/status.js';
 import type { IdempotencyDecision } from './entities/decision.entity.js';

@@ -32,6 +32,7 @@ export interface Operation extends Pick<IdempotentOptions, 'key' | 'fingerprint'
   /** False where the sender cannot change its key, so a recorded error would be its last word. */
   readonly recordsThrown: boolean;
   readonly keepWrites?: (status: number) => boolean;
+  readonly ambient: boolean;
   readonly timeout: number;
   readonly maxResponseBytes: number;
   readonly maxUploadBytes: number;
@@ -73,6 +74,7 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     recordsThrown: record !== undefined || !(isPayload || options.key),
     keepWrites: callback(option('keepWrites'), `"keepWrites" of ${owner}`),
     isolation: isolation && oneOf(isolation, ISOLATION_LEVELS, `"isolation" of ${owner}`),
+    ambient: oneOf(option('ambient') ?? true, [true, false], `"ambient" of ${owner}`),
     timeout: delay(option('timeout') ?? '60s', `"timeout" of ${owner}`),
     maxResponseBytes: count(
       option('maxResponseBytes') ?? 4 * 1024 * 1024,

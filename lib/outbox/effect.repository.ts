@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql, type Row, type Sql } from '../database/sql.js';
 import type { IdempotencyEvents } from '../idempotency.events.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';

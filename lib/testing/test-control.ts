@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../database/database.js';
+import { Database } from '../storage/database.js';
 import { sql } from '../database/sql.js';
 import { IdempotencyRecord } from '../keys/idempotency-record.entity.js';
 import { Sweeper } from '../keys/sweeper.js';

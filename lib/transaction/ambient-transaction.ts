@@ -1,82 +1,111 @@
-import { Injectable, Logger, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
-import type { DataSource, EntityManager, QueryRunner, ReplicationMode } from 'typeorm';
-import { Database } from '../database/database.js';
-import type { Session } from '../database/dialects/dialect.js';
+import { Logger, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
+import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
+import type { Dialect } from '../database/dialect.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
+import { AttemptConnection, type ConnectionSources } from './attempt-connection.js';
 import { AttemptTransaction } from './attempt-transaction.js';
-import { currentScope, runInScope } from './context.js';
-import {
-  joinedRunnerClass,
-  type JoinedRunner,
-  type JoinedRunnerClass,
-  type RunnerOptions,
-} from './joined-runner.js';
-import { OwnScope } from './own-scope.js';
+import type { ConnectionPool } from './connection-pool.js';
+import { currentAttemptScope, currentScope, runInScope } from './context.js';
+import { Isolation } from './isolation.js';
 import { Scope, type Hook } from './scope.js';
-import { SharedConnection } from './shared-connection.js';
-import { TransactionalHooks } from './transactional-hooks.js';
+import { OwnScope } from './sqlite/own-scope.js';
+import { SharedConnection } from './sqlite/shared-connection.js';
+import { JoinedDataSource } from './typeorm/joined-data-source.js';
+import { Overrides } from './typeorm/overrides.js';
+import { guardQueryCache } from './typeorm/query-cache.js';
 
 const INSTALLED = Symbol.for('nestjs-typeorm-idempotency.installed');
 
-type Transact = (...args: unknown[]) => Promise<unknown>;
-
-/**
- * Makes a data source's work join the attempt that it runs in. Everything in TypeORM gets its
- * connection from `createQueryRunner`, so that is overridden: on the instance, never the prototype.
- */
-@Injectable()
+/** Knows which attempt the calling code runs in, and has the data source's work join it. */
 export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap {
   private readonly logger = new Logger('Idempotency');
   private readonly dataSource: DataSource;
-  private readonly JoinedRunner: JoinedRunnerClass;
-  /** On SQLite, the scope of everything that runs outside an attempt. */
-  private readonly shared?: Scope;
-  private readonly transactionalHooks: TransactionalHooks;
+  private readonly overrides = new Overrides();
+  private readonly joined: JoinedDataSource;
+  /** On SQLite, the scopes of what runs outside an attempt: the app's work, and the module's. */
+  private readonly shared?: { app: Scope; own: OwnScope };
+  private readonly isolations = new WeakMap<Operation, Isolation>();
+  private readonly managers = new WeakMap<AttemptTransaction, EntityManager>();
   private readonly callbacks = new Set<Promise<void>>();
-  private readonly restore: (() => void)[] = [];
 
-  constructor(private readonly database: Database) {
-    const { dataSource, dialect } = database;
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly pool: ConnectionPool,
+    name: string,
+  ) {
+    const dataSource = (this.dataSource = dialect.dataSource);
     if (INSTALLED in dataSource) {
       throw new Error(
-        `Data source "${database.name}" already serves an IdempotencyModule, and two would open ` +
+        `Data source "${name}" already serves an IdempotencyModule, and two would open ` +
           `transactions inside each other. Import IdempotencyModule.forRoot once, in the root module.`,
       );
     }
-    this.dataSource = dataSource;
-    this.JoinedRunner = joinedRunnerClass(dataSource);
-    this.transactionalHooks = new TransactionalHooks(dataSource);
+    this.overrides.set(dataSource, INSTALLED, true);
     if (dialect.shared) {
       const host = new SharedConnection(dialect.shared.runner, this.notify);
-      this.shared = new Scope(host, undefined, dialect.shared.turn);
-      this.shared.open = true;
-      const own = new OwnScope(dataSource, this.shared);
-      this.override(database, 'asOwnWork', own.run.bind(own));
+      const app = new Scope(host, undefined, dialect.shared.turn);
+      app.open = true;
+      this.shared = { app, own: new OwnScope(dataSource, app) };
     }
-    this.override(database, 'isInAttempt', () => this.current() !== undefined);
-    this.install();
+    const joining = {
+      scope: () => this.scope(),
+      assertConnectionExists: () => this.current()?.connection.assertAnotherExists(),
+    };
+    this.joined = new JoinedDataSource(dialect, joining, this.overrides);
+    guardQueryCache(dataSource, this.overrides, {
+      readsUncommitted: (runner) => this.readsUncommitted(runner),
+      afterCommit: (afterCommit) => this.attach({ afterCommit }),
+    });
   }
 
   onModuleInit(): Promise<void> {
-    return this.transactionalHooks.load();
+    return this.joined.transactionalHooks.load();
   }
 
   /** Again, for an app that registers its data source with that library in an `onModuleInit`. */
   onApplicationBootstrap(): Promise<void> {
-    return this.transactionalHooks.load();
+    return this.joined.transactionalHooks.load();
   }
 
-  open(session: Session, operation: Operation, delivery?: Delivery): AttemptTransaction {
-    const around = { scope: this.shared, notify: this.notify };
-    return new AttemptTransaction(this.database, session, operation, delivery, around);
+  /** The transaction of a new attempt. It has no connection yet. */
+  create(
+    operation: Operation,
+    delivery: Delivery | undefined,
+    sendAside: ConnectionSources['sendAside'],
+  ): AttemptTransaction {
+    const { dialect, pool, notify, detach } = this;
+    const isolation = this.isolations.get(operation) ?? new Isolation(operation, dialect);
+    this.isolations.set(operation, isolation);
+    const { createAppRunner } = this.joined;
+    const sources = { dialect, pool, sendAside, createAppRunner, detach };
+    const connection = new AttemptConnection(sources, operation, this.current()?.connection);
+    const around = { dialect, isolation, shared: this.shared?.app, notify };
+    return new AttemptTransaction(operation, delivery, connection, around);
   }
 
   /** The attempt that the caller runs in, unless that has committed. */
   current(): AttemptTransaction | undefined {
-    const host = currentScope(this.dataSource)?.host;
-    if (!(host instanceof AttemptTransaction)) return undefined;
-    return host.root.open ? host : undefined;
+    const host = currentAttemptScope(this.dataSource)?.host;
+    return host instanceof AttemptTransaction && host.root.open ? host : undefined;
+  }
+
+  managerOf(attempt: AttemptTransaction): EntityManager {
+    const manager = this.managers.get(attempt) ?? this.joined.createManager(attempt.root);
+    this.managers.set(attempt, manager);
+    return manager;
+  }
+
+  /** A runner for the module's own statements. It joins an attempt even where the app's do not. */
+  createOwnRunner(): QueryRunner {
+    const scope = this.ownScope();
+    return scope ? this.joined.createRunner(scope) : this.dataSource.createQueryRunner('master');
+  }
+
+  /** The same for a transaction. `undefined` where it needs a connection of its own. */
+  joinOwnTransaction<T>(work: (manager: EntityManager) => Promise<T>): Promise<T> | undefined {
+    const scope = this.ownScope();
+    return scope && (this.joined.transact(scope, [work]) as Promise<T>);
   }
 
   /** Ties `hook` to the caller's innermost transaction. False outside an attempt. */
@@ -84,14 +113,12 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
     const attempt = this.current();
     if (!attempt) return false;
     if (attempt.isUndone) this.notify(() => hook.afterRollback?.());
-    else currentScope(this.dataSource)?.nearestOpen()?.hooks.push(hook);
+    else currentAttemptScope(this.dataSource)?.nearestOpen()?.hooks.push(hook);
     return true;
   }
 
   /** Runs `work` as if no attempt were open around it. */
-  detach<T>(work: () => T): T {
-    return runInScope(this.dataSource, undefined, work);
-  }
+  readonly detach = <T>(work: () => T): T => runInScope(this.dataSource, undefined, work);
 
   /** Starts a callback that nobody waits for but shutdown. A failure is logged, and no more. */
   readonly notify = (callback: () => unknown): void => {
@@ -111,85 +138,27 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
   /** Has `dataSource.destroy()` wait for `work`, in whichever order Nest shuts modules down. */
   beforeDestroy(work: () => Promise<void>): void {
     const destroy = this.dataSource.destroy.bind(this.dataSource);
-    this.override(this.dataSource, 'destroy', () => work().then(destroy));
+    this.overrides.set(this.dataSource, 'destroy', () => work().then(destroy));
   }
 
   uninstall(): void {
-    for (const restore of this.restore.splice(0).reverse()) restore();
+    this.overrides.restore();
   }
 
-  private install(): void {
-    const { dataSource } = this;
-    this.override(dataSource, INSTALLED, true);
-
-    // A select builder asks for this just before it asks for its runner, and nothing else does.
-    let isForSelect = false;
-    const modeForReads = dataSource.defaultReplicationModeForReads.bind(dataSource);
-    this.override(dataSource, 'defaultReplicationModeForReads', (): ReplicationMode => {
-      isForSelect = true;
-      return modeForReads();
-    });
-
-    const createRunner = dataSource.createQueryRunner.bind(dataSource);
-    this.override(dataSource, 'createQueryRunner', (mode?: ReplicationMode): QueryRunner => {
-      const mayLock = isForSelect && mode !== undefined;
-      isForSelect = false;
-      const onJoin = this.transactionalHooks.take();
-      const scope = this.scope();
-      if (!scope) return createRunner(mode);
-      // The builder locks rows only if told of a transaction. Any other runner must not be told:
-      // `save()` has to open its savepoint, so that its failure can be caught.
-      const isTransactionActive = mayLock && scope.host.isAttempt;
-      return Object.assign(this.createRunner(scope, { mode, onJoin }), { isTransactionActive });
-    });
-
-    const { manager } = dataSource;
-    const transact = manager.transaction.bind(manager) as Transact;
-    this.override(manager, 'transaction', (...args: unknown[]) => {
-      const scope = this.scope();
-      return scope ? this.transact(scope, args) : transact(...args);
-    });
-  }
-
+  /** That of an undone attempt too, so that a late statement rejects instead of throwing. */
   private scope(): Scope | undefined {
     const scope = currentScope(this.dataSource);
-    // A runner of an undone attempt is still made, so that its statement rejects instead of throwing.
-    return scope && (!scope.host.isAttempt || this.current()) ? scope : this.shared;
+    const joins = scope && (!scope.host.isAttempt || (scope.host.isAmbient && this.current()));
+    return joins ? scope : this.shared?.app;
   }
 
-  private createRunner(scope: Scope, options: RunnerOptions): JoinedRunner {
-    const runner = new this.JoinedRunner(scope, options);
-    const manager = this.dataSource.createEntityManager(runner);
-    // Parallel `manager.transaction()` calls on one runner would pop each other's savepoints.
-    manager.transaction = (async (...args: unknown[]) => {
-      const around = runner.scope();
-      if (!around || runner.isReleased) return nativeTransact(manager, args);
-      return this.transact(around, args, runner);
-    }) as EntityManager['transaction'];
-    return Object.assign(runner, { manager });
+  private ownScope(): Scope | undefined {
+    return this.current() ? currentAttemptScope(this.dataSource) : this.shared?.own.forCaller();
   }
 
-  /** Runs TypeORM's own `transaction()` on a runner and in a context of its own. */
-  private transact(scope: Scope, args: unknown[], outer?: JoinedRunner): Promise<unknown> {
-    return runInScope(this.dataSource, scope, () => {
-      const onJoin = this.transactionalHooks.take();
-      const runner = this.createRunner(scope, { hasCallback: true, writer: outer?.writer, onJoin });
-      if (outer) runner.data = outer.data;
-      return nativeTransact(runner.manager, args).finally(() => runner.release());
-    });
+  private readsUncommitted(runner: unknown): boolean {
+    if (!this.joined.isJoined(runner)) return false;
+    const host = runner.scope()?.host;
+    return host instanceof AttemptTransaction && host.connection.isWanted;
   }
-
-  private override(target: object, property: PropertyKey, value: unknown): void {
-    const before = Object.getOwnPropertyDescriptor(target, property);
-    Object.defineProperty(target, property, { value, configurable: true, writable: true });
-    this.restore.push(() => {
-      if (before) Object.defineProperty(target, property, before);
-      else Reflect.deleteProperty(target, property);
-    });
-  }
-}
-
-function nativeTransact(manager: EntityManager, args: unknown[]): Promise<unknown> {
-  const { transaction } = Object.getPrototypeOf(manager) as { transaction: Transact };
-  return transaction.apply(manager, args);
 }

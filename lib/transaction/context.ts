@@ -1,13 +1,15 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { DataSource } from 'typeorm';
-import type { Scope } from './scope.js';
+import type { Host, Scope } from './scope.js';
 
 interface Frame {
   readonly dataSource: DataSource;
   readonly scope: Scope;
+  /** The attempt's own innermost scope, where `scope` is one that does not join it. */
+  readonly attemptScope: Scope | undefined;
 }
 
-const STORAGE = Symbol.for('nestjs-typeorm-idempotency.context');
+const STORAGE = Symbol.for('nestjs-typeorm-idempotency.frames');
 
 /**
  * One storage for the process: Node 20 charges every promise for each storage, and a decorator has
@@ -16,15 +18,29 @@ const STORAGE = Symbol.for('nestjs-typeorm-idempotency.context');
 const storage = ((globalThis as { [STORAGE]?: AsyncLocalStorage<readonly Frame[]> })[STORAGE] ??=
   new AsyncLocalStorage());
 
+function frameOf(dataSource: DataSource): Frame | undefined {
+  return storage.getStore()?.find((frame) => frame.dataSource === dataSource);
+}
+
 function framesWith(dataSource: DataSource, scope: Scope | undefined): Frame[] {
   const frames = storage.getStore()?.filter((frame) => frame.dataSource !== dataSource) ?? [];
-  if (scope) frames.push({ dataSource, scope });
-  return frames;
+  if (!scope) return frames;
+  const attemptScope = scope.host.isAttempt ? scope : currentAttemptScope(dataSource);
+  return [...frames, { dataSource, scope, attemptScope }];
 }
 
 /** The scope that the calling flow was started in. It may have ended since. */
 export function currentScope(dataSource: DataSource): Scope | undefined {
-  return storage.getStore()?.find((frame) => frame.dataSource === dataSource)?.scope;
+  return frameOf(dataSource)?.scope;
+}
+
+export function currentAttemptScope(dataSource: DataSource): Scope | undefined {
+  return frameOf(dataSource)?.attemptScope;
+}
+
+/** The attempts that the calling flow runs in, on any data source, from the outside in. */
+export function currentAttempts(): Host[] {
+  return storage.getStore()?.flatMap(({ attemptScope }) => attemptScope?.host ?? []) ?? [];
 }
 
 export function runInScope<T>(dataSource: DataSource, scope: Scope | undefined, work: () => T): T {
@@ -38,5 +54,5 @@ export function continueInScope(dataSource: DataSource, scope: Scope): void {
 
 /** Tells the innermost attempt that its pipes have passed and its handler is about to run. */
 export function markHandlerEntry(): void {
-  storage.getStore()?.at(-1)?.scope.host.markHandlerEntry?.();
+  storage.getStore()?.at(-1)?.attemptScope?.host.markHandlerEntry?.();
 }

@@ -1,4 +1,5 @@
 import type { IsolationLevel } from '../idempotency.options.js';
+import { refused } from './refused-statements.js';
 import { Scope, type Hook, type Savepoint } from './scope.js';
 
 /** A transaction that the app starts inside a scope: a savepoint that holds that scope's turn. */
@@ -23,7 +24,10 @@ export class InnerTransaction {
     this.scope.parent = parent;
     this.scope.host = parent.host;
     try {
-      this.savepoint = await parent.host.savepoint(this.scope.depth, isolation);
+      this.savepoint = await parent.host.savepoint(this.scope.depth, {
+        isolation,
+        hasCallback: this.scope.opener === undefined,
+      });
     } catch (error) {
       parent.turn.release();
       throw error;
@@ -37,7 +41,7 @@ export class InnerTransaction {
   /** For a statement that waited behind the rollback, and would now land in the scope around. */
   assertNotUndone(): void {
     if (!this.undone) return;
-    throw new Error(
+    throw refused(
       `This statement belongs to a transaction that has been rolled back, so it was not sent. ` +
         `Wait for all of a transaction's statements before it ends, as Promise.allSettled does.`,
     );
@@ -96,7 +100,7 @@ export class InnerTransaction {
       if (!scope.host.isAttempt) throw error;
     } finally {
       this.close();
-      scope.settle('afterRollback');
+      scope.runHooks('afterRollback');
     }
   }
 

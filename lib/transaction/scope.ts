@@ -1,8 +1,7 @@
-import type { QueryRunner } from 'typeorm';
 import { Semaphore } from '../database/semaphore.js';
+import type { AppStatement } from '../database/session.js';
+import { isSelect } from '../database/statement-text.js';
 import type { IsolationLevel } from '../idempotency.options.js';
-
-const READ = /^[\s(]*SELECT\b/i;
 
 /** How long a transaction may sit idle before those who wait for it are let in. */
 const STALLED_AFTER = 1000;
@@ -19,18 +18,38 @@ export interface Savepoint {
   rollBack(): Promise<void>;
 }
 
+export interface SavepointRequest {
+  readonly isolation?: IsolationLevel;
+  /** It comes from `transaction()`, not from `save()` or a runner that the app drives itself. */
+  readonly hasCallback: boolean;
+}
+
+export interface Statement extends AppStatement {
+  /** A query builder made it, so it does not rely on what its connection has run before. */
+  readonly isBuilt: boolean;
+  /** Its runner is in no transaction of its own. */
+  readonly isBare: boolean;
+  /** Whose write it is. */
+  readonly writer: object;
+}
+
 /** What a tree of scopes runs on: an attempt's transaction, or SQLite's shared connection. */
 export interface Host {
-  readonly runner: QueryRunner;
   readonly isAttempt: boolean;
+  /** Whether the app's work joins it without being asked to. */
+  readonly isAmbient: boolean;
   readonly isUndone: boolean;
+  /** It has refused a statement, so a rejection that nobody handles may be its doing. */
+  hasRefused?: boolean;
   /** The driver's own connection. */
   connect(): Promise<unknown>;
   /** Throws once the host's writes are undone. */
   assertUsable(): void;
-  /** The caller holds the turn of the innermost open scope. */
-  execute<T>(statement: string, send: (runner: QueryRunner) => Promise<T>): Promise<T>;
-  savepoint(depth: number, isolation: IsolationLevel | undefined): Promise<Savepoint>;
+  /** Runs a read that needs no transaction. `undefined` if the statement must join. */
+  readOutside?(scope: Scope, statement: Statement): Promise<unknown> | undefined;
+  /** The caller holds the turn of the innermost open scope, which is at `depth`. */
+  execute(statement: Statement, depth: number): Promise<unknown>;
+  savepoint(depth: number, request: SavepointRequest): Promise<Savepoint>;
   /** Makes sure that the host never commits. */
   doom(reason: string): void;
   /** Runs a callback that nobody waits for, outside the transaction, and logs its failure. */
@@ -38,15 +57,18 @@ export interface Host {
   markHandlerEntry?(): void;
 }
 
-export function plainSavepoint(host: Host, depth: number): Promise<Savepoint> {
+export async function plainSavepoint(
+  depth: number,
+  sendCommand: (command: string) => Promise<unknown>,
+): Promise<Savepoint> {
   const send = async (command: string): Promise<void> => {
-    const statement = `${command} idempotency_${depth}`;
-    await host.execute(statement, (runner) => runner.query(statement));
+    await sendCommand(`${command} idempotency_${depth}`);
   };
-  return send('SAVEPOINT').then(() => ({
+  await send('SAVEPOINT');
+  return {
     release: () => send('RELEASE SAVEPOINT'),
     rollBack: () => send('ROLLBACK TO SAVEPOINT').then(() => send('RELEASE SAVEPOINT')),
-  }));
+  };
 }
 
 /**
@@ -101,16 +123,22 @@ export class Scope {
     return scope.takeTurn();
   }
 
+  /** Waits for the turn, and runs the statement. For a scope that cannot end meanwhile. */
+  async send(statement: Statement): Promise<unknown> {
+    const scope = (await this.takeTurn()) as Scope;
+    try {
+      return await scope.execute(statement);
+    } finally {
+      scope.turn.release();
+    }
+  }
+
   /** The caller holds the turn. */
-  async execute<T>(
-    statement: string,
-    writer: object,
-    send: (runner: QueryRunner) => Promise<T>,
-  ): Promise<T> {
+  async execute(statement: Statement): Promise<unknown> {
     this.idleSince = Infinity;
     try {
-      const result = await this.host.execute(statement, send);
-      if (!READ.test(statement)) this.noteWrite(writer);
+      const result = await this.host.execute(statement, this.depth);
+      if (!isSelect(statement.text)) this.noteWrite(statement.writer);
       return result;
     } finally {
       this.touch();
@@ -128,7 +156,7 @@ export class Scope {
   }
 
   /** Tells the hooks how the scope's writes ended, and forgets them. */
-  settle(event: 'afterCommit' | 'afterRollback'): void {
+  runHooks(event: 'afterCommit' | 'afterRollback'): void {
     for (const hook of this.hooks.splice(0)) {
       if (hook[event]) this.host.notify(() => hook[event]?.());
     }

@@ -1,7 +1,7 @@
 import type { CallHandler } from '@nestjs/common';
 import { concatMap, defer, from, Subscription, type Observable } from 'rxjs';
 import type { Outcome } from '../execution/attempt.js';
-import { brokenOff, settle, statusOfError, type Ending } from '../execution/ending.js';
+import { brokenOff, planCommit, statusOfError, type Ending } from '../execution/ending.js';
 import type { Executor } from '../execution/executor.js';
 import { HandlerWatch } from '../execution/handler-watch.js';
 import type { Call } from '../execution/transport.js';
@@ -124,7 +124,7 @@ export class Invocation {
     const status = statusOfError(thrown.error);
     const ending: Ending = { kind: 'threw', status, response: this.writer.response(status) };
     const { operation, handlerEntered } = transaction;
-    if (!settle(ending, operation, { handlerEntered, isCertain: true }).response) return ending;
+    if (!planCommit(ending, operation, { handlerEntered, isCertain: true }).response) return ending;
     if (this.thrown) this.writer.fail(this.thrown.error);
     return { ...ending, response: this.record(status) };
   }

@@ -15,7 +15,6 @@ import type { Delivery } from '../operation/delivery.js';
 import { assertConsistent } from '../operation/operation.contract.js';
 import { resolveOperation, type Operation } from '../operation/operation.js';
 import { OperationRegistry } from '../operation/operation.registry.js';
-import { AmbientTransaction } from '../transaction/ambient-transaction.js';
 import { markHandlerEntry } from '../transaction/context.js';
 import { Invocation, valuesOf, type Invocable } from './invocation.js';
 
@@ -44,7 +43,6 @@ export class JobTransport {
   constructor(
     @Inject(OPTIONS) private readonly defaults: IdempotencyModuleOptions,
     private readonly operations: OperationRegistry,
-    private readonly ambient: AmbientTransaction,
     private readonly executor: Executor,
   ) {}
 
@@ -53,8 +51,6 @@ export class JobTransport {
     work: () => Result | PromiseLike<Result>,
   ): Promise<Result> {
     const operation = this.operationOf(job);
-    this.assertOutsideAttempt(operation);
-
     const handle = (): Observable<Result> =>
       defer(async () => {
         markHandlerEntry();
@@ -75,16 +71,6 @@ export class JobTransport {
     assertConsistent(operation, this.operations.named(name), owner);
     this.operations.add(operation);
     return operation;
-  }
-
-  private assertOutsideAttempt({ name }: Operation): void {
-    const around = this.ambient.current();
-    if (!around) return;
-    throw new Error(
-      `run("${name}") was called inside an attempt of "${around.operation.name}", and attempts do ` +
-        `not nest. Call the function directly to join that attempt, or wrap run() in outside() ` +
-        `to have it commit by itself.`,
-    );
   }
 }
 

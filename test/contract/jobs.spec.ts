@@ -123,14 +123,14 @@ describeEach(databases, 'run()', (database) => {
     expect(await written('slow')).toBe(0);
   });
 
-  it('does not nest, and names outside()', async () => {
-    await expect(run('outer', () => run('inner'))).rejects.toThrow('outside()');
-    expect(await written('inner')).toBe(0);
+  it('commits by itself inside another attempt, on a second connection', async () => {
+    const nested = run('outer', () => run('inner').then(throwing(new Error('No.'))));
 
-    if (!isServer(database)) return;
-    const outlives = () => service().outside(() => run('inner'));
-    await caught(run('outer', () => outlives().then(throwing(new Error()))));
-    expect([await written('outer'), await written('inner')]).toEqual([0, 1]);
+    await expect(nested).rejects.toThrow(isServer(database) ? 'No.' : 'second connection');
+    expect([await written('outer'), await written('inner')]).toEqual([
+      0,
+      isServer(database) ? 1 : 0,
+    ]);
   });
 
   it('runs again once the window has passed', async () => {

@@ -1,4 +1,4 @@
-import { Database } from '../../lib/database/database.js';
+import { Database } from '../../lib/storage/database.js';
 import { raw } from '../../lib/database/sql.js';
 import { describeEach, Gate, serverDatabases, useApp } from '../support/index.js';
 

@@ -1,4 +1,5 @@
 import { describeEach, Gate, serverDatabases, until, useDatabase } from '../../support/index.js';
+import { separateLocks } from '../../support/separate-locks.js';
 import {
   begin,
   changeRecords,
@@ -68,30 +69,10 @@ describeEach(serverDatabases, 'two instances', (name) => {
     // As on a cluster whose nodes do not share their locks.
     describe('when the lock is lost', () => {
       async function beginUnlocked() {
-        const gate = new Gate();
-        const { payments } = tillOf(a);
-        tillOf(a).once(async () => {
-          if (name !== 'postgres') await payments.query('SELECT RELEASE_ALL_LOCKS()');
-          await gate.pass();
-        });
-        const reply = a.post('/pay', call);
-        await gate.reached;
-        return () => (gate.open(), reply);
+        return (await begin(a, '/pay', call)).finish;
       }
 
-      // PostgreSQL cannot drop a transaction's lock, so the rival gets a function that grants any.
-      const rival = useTill(
-        { database },
-        name === 'postgres'
-          ? { typeorm: { extra: { options: '-c search_path=public,lax,pg_catalog' } } }
-          : {},
-      );
-      beforeAll(async () => {
-        if (name !== 'postgres') return;
-        await database.query(`CREATE SCHEMA IF NOT EXISTS lax;
-          CREATE OR REPLACE FUNCTION lax.pg_try_advisory_xact_lock(int, int) RETURNS boolean
-          LANGUAGE sql AS 'SELECT true'`);
-      });
+      const rival = useTill({ database }, { typeorm: separateLocks });
 
       it('the primary key rolls the second back, which replays the first', async () => {
         const finish = await beginUnlocked();

@@ -1,77 +1,32 @@
 import { Socket } from 'node:net';
-import {
-  EffectHandler,
-  EffectOutbox,
-  IdempotencyRecord,
-  IdempotencyService,
-} from 'nestjs-typeorm-idempotency';
+import { IdempotencyRecord } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   describeEach,
   serverDatabases,
   startProxy,
   until,
-  useApp,
   useDatabase,
 } from '../../support/index.js';
 import { begin, expectProblem, refuse, startTill, tally, tillOf, useTill } from './till.js';
 
-@EffectHandler('charge', { authority: 'payments', window: '24h' })
-class Charge {
-  deliver = async () => ({ reference: 'charged' });
-  lookup = async () => ({ state: 'unknown' as const });
-}
-
 const postgres = databases.filter((database) => database === 'postgres');
 
-describeEach(postgres, 'a look at the key that is answered after its attempt began', (database) => {
-  let slow: Socket | undefined;
-  /** Holds back the answer to the question that a waiting delivery asks. */
+describeEach(postgres, 'a claim connection that stops answering', (database) => {
+  let claims: Socket;
   function stream() {
     const socket = new Socket();
     socket.once('connect', () => {
       const write = socket.write.bind(socket);
       socket.write = (packet, ...rest) => {
-        if (!slow && String(packet).includes('pg_locks')) slow = socket.pause();
+        if (String(packet).includes('pg_try_advisory_lock')) claims = socket;
         return write(packet, ...rest);
       };
     });
     return socket;
   }
-  const app = useApp(
-    { database },
-    { providers: [Charge], typeorm: { poolSize: 2, extra: { stream } } },
-  );
-
-  it('does not cost the attempt its effects', async () => {
-    const pool = [app.dataSource.createQueryRunner(), app.dataSource.createQueryRunner()];
-    for (const runner of pool) await runner.connect();
-    const job = { account: 'alice', operation: 'pay', key: 'k', input: {}, ledger: true };
-    const running = app.nest.get(IdempotencyService).run(job, async () => {
-      await app.nest.get(EffectOutbox).enqueue('charge', {});
-      slow?.resume();
-      await app.dataSource.query('SELECT 1');
-    });
-    await until(() => Boolean(slow?.readableLength));
-    for (const runner of pool) await runner.release();
-    await running;
-
-    expect(await app.dataSource.query('SELECT name FROM idempotency_effect')).toEqual([
-      { name: 'charge' },
-    ]);
-  });
-});
-
-describeEach(postgres, 'a spare connection that never answers', (database) => {
-  let silent: Socket | undefined;
-  let silencing = false;
-  function stream() {
-    const socket = new Socket();
-    if (silencing) (silent = socket).cork();
-    return socket;
-  }
   const app = useTill({ database }, { typeorm: { poolSize: 2, extra: { stream } } });
-  afterEach(() => silent?.uncork());
+  afterEach(() => claims.resume());
 
   it('does not keep the loser of a key waiting', async () => {
     await app.post('/pay', { key: 'k' });
@@ -80,7 +35,7 @@ describeEach(postgres, 'a spare connection that never answers', (database) => {
     await manager.clear(IdempotencyRecord);
     const attempt = await begin(app, '/pay', { key: 'k' });
     await manager.insert(IdempotencyRecord, { ...record, accountTag: '0' });
-    silencing = true;
+    claims.pause();
 
     expectProblem(await attempt.finish(), 409, 'idempotency_key_in_progress');
     expect(await tally(app)).toEqual({ runs: 2, payments: 1, records: 1 });

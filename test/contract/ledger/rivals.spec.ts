@@ -1,4 +1,5 @@
 import { describeEach, Gate, serverDatabases, useApp, useDatabase } from '../../support/index.js';
+import { separateLocks } from '../../support/separate-locks.js';
 import {
   Depot,
   depotOptions,
@@ -23,38 +24,22 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
     'at %s',
     (isolation) => {
       const a = useApp({ database }, depotOptions({ idempotency: { isolation } }));
-      // PostgreSQL cannot drop a transaction's lock, so this one gets functions that grant any.
-      const lax =
-        name === 'postgres' ? { extra: { options: '-c search_path=public,lax,pg_catalog' } } : {};
       const b = useApp(
         { database },
-        depotOptions({ idempotency: { isolation }, typeorm: { ...lax, synchronize: false } }),
+        depotOptions({
+          idempotency: { isolation },
+          typeorm: { ...separateLocks, synchronize: false },
+        }),
       );
       const authorize = async () =>
         (await ledgerOf(a).authorize({ ...named('reject', 'k'), ...signed })).intent;
-      beforeAll(async () => {
-        if (name !== 'postgres') return;
-        await database.query('CREATE SCHEMA IF NOT EXISTS lax');
-        for (const verb of [
-          'try_advisory_xact_lock',
-          'advisory_xact_lock',
-          'advisory_lock',
-          'advisory_unlock',
-        ]) {
-          await database.query(`CREATE OR REPLACE FUNCTION lax.pg_${verb}(int, int) RETURNS boolean
-            LANGUAGE sql AS 'SELECT true'`);
-        }
-      });
       beforeEach(() => reset(a));
       afterEach(() => a.expectNothingHeld());
 
       /** As on a cluster whose nodes do not share their locks: both run, and `winner` ends first. */
       async function raceUnlocked(loser, winner) {
         const gate = new Gate();
-        a.nest.get(Depot).next = async () => {
-          if (name !== 'postgres') await a.dataSource.query('SELECT RELEASE_ALL_LOCKS()');
-          await gate.pass();
-        };
+        a.nest.get(Depot).next = () => gate.pass();
         const lost = a.post('/reject', loser);
         await gate.reached;
         const won = await send(b, 'reject', winner);

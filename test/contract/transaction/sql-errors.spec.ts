@@ -37,9 +37,9 @@ describeEach(databases, 'a SQL error that the handler swallows', (database) => {
   ])('never yields a success without its writes, %s', async (_, key, handler) => {
     const { status } = await app.play(handler, '/attempt', key);
 
-    // Only PostgreSQL gives up a transaction for one failed statement.
+    // Only PostgreSQL gives up a transaction for one failed statement, as it does on any route.
     expect([status, await app.texts()]).toEqual(
-      database === 'postgres' ? [500, []] : [201, ['written']],
+      database === 'postgres' && key === 'inner' ? [500, []] : [201, ['written']],
     );
   });
 

@@ -12,8 +12,29 @@ export type Answer =
   /** `writes` are committed before it is sent. */
   | { kind: 'refused'; error: IdempotencyError; writes?: Sql[] };
 
-/** `first` is committed before the handler starts. */
-export type Verdict = Answer | { kind: 'run'; first: Sql[] };
+/** How an attempt ended, and what becomes of it. */
+export interface CommitPlan {
+  /** Present if the answer is recorded; otherwise the key is free. */
+  readonly response?: StoredResponse;
+  readonly keepsWrites: boolean;
+  /** The answer is an error, whether thrown or returned. */
+  readonly failed: boolean;
+  readonly handlerEntered: boolean;
+  readonly result?: unknown;
+}
+
+/** The handler is to run, and this is what its attempt writes. */
+export interface Run {
+  readonly kind: 'run';
+  /** What commits before the handler starts. */
+  readonly first: Sql[];
+  /** Whether a thrown error may be the key's answer. It may not while an effect is in doubt. */
+  readonly isCertain: boolean;
+  /** What commits at the end, with the handler's writes or after they are undone. */
+  writes(plan: CommitPlan): Sql[];
+}
+
+export type ClaimResult = Answer | Run;
 
 export function refusal(
   code: IdempotencyProblemCode,
@@ -26,6 +47,13 @@ export function inProgress(): Answer {
   return refusal(
     'idempotency_key_in_progress',
     'An earlier attempt at this operation is still running. Wait, then send it again with the same key.',
+  );
+}
+
+export function busy(): Answer {
+  return refusal(
+    'idempotency_busy',
+    'The server had no room for the request in time, and kept nothing of it. Send it again with the same key.',
   );
 }
 
@@ -45,7 +73,7 @@ export interface LiveRecord {
  * The answer for a key inside its window. It does not ask who holds the lock: replays of one key
  * contend for that too, and must not give each other a 409.
  */
-export function judgeRecord({ fingerprint, response }: LiveRecord): Answer {
+export function evaluateRecord({ fingerprint, response }: LiveRecord): Answer {
   if (fingerprint === 'unknown' || response === 'unreadable') {
     return refusal(
       'idempotency_record_unreadable',

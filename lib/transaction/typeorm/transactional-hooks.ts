@@ -1,7 +1,7 @@
 import type { EventEmitter } from 'node:events';
 import { Logger } from '@nestjs/common';
 import type { DataSource } from 'typeorm';
-import type { Scope } from './scope.js';
+import type { Scope } from '../scope.js';
 
 /** What `addTransactionalDataSource` leaves on a data source. */
 const REGISTERED = '@transactional/data-source';

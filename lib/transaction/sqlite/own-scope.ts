@@ -1,6 +1,6 @@
 import type { DataSource } from 'typeorm';
-import { currentScope, runInScope } from './context.js';
-import { Scope } from './scope.js';
+import { currentScope } from '../context.js';
+import { Scope } from '../scope.js';
 
 /** How long the app's transaction may sit idle before the module's statement gives up on it. */
 const GIVE_UP_AFTER = 10_000;
@@ -19,11 +19,11 @@ export class OwnScope extends Scope {
     this.open = true;
   }
 
-  /** Runs `work` here, unless its caller is in a transaction, which it then joins. */
-  run<T>(work: () => T): T {
+  /** This scope, unless the caller is in a transaction, which the module's statements then join. */
+  forCaller(): Scope {
     let scope = currentScope(this.dataSource);
     while (scope && !scope.open) scope = scope.parent;
-    return scope?.parent ? work() : runInScope(this.dataSource, this, work);
+    return scope?.parent ? scope : this;
   }
 
   protected override waitForTurn(): Promise<undefined> {

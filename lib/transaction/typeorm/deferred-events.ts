@@ -1,5 +1,5 @@
 import type { ObjectLiteral, QueryRunner } from 'typeorm';
-import type { Hook } from './scope.js';
+import type { Hook } from '../scope.js';
 
 /** A query runner, as its subscribers see it. */
 export interface EventSource {

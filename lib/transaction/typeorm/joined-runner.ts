@@ -6,12 +6,14 @@ import {
   type QueryRunner,
   type ReplicationMode,
 } from 'typeorm';
-import type { IsolationLevel } from '../idempotency.options.js';
-import { continueInScope, currentScope } from './context.js';
+import type { IsolationLevel } from '../../idempotency.options.js';
+import { continueInScope, currentScope } from '../context.js';
 import { DeferredEvents, type EventSource } from './deferred-events.js';
-import { InnerTransaction } from './inner-transaction.js';
-import type { Scope } from './scope.js';
-import { autoSave } from './shared-connection.js';
+import { InnerTransaction } from '../inner-transaction.js';
+import type { Scope } from '../scope.js';
+import { blameModule } from '../refused-statements.js';
+import { RunnerStatement } from './runner-statement.js';
+import { autoSave } from '../sqlite/shared-connection.js';
 
 export interface JoinedRunner extends QueryRunner {
   /** Whose writes these are: the runner itself, or the one whose manager made it. */
@@ -21,12 +23,20 @@ export interface JoinedRunner extends QueryRunner {
 }
 
 export interface RunnerOptions {
-  readonly mode?: ReplicationMode;
   /** A callback bounds its transaction, so all that happens there is known to belong to it. */
   readonly hasCallback?: boolean;
   readonly writer?: object;
+  /** Nobody releases it, so after the commit it must keep no connection between statements. */
+  readonly releasesEachTime?: boolean;
   /** Told of the scope that the runner's caller turns out to work in. */
   readonly onJoin?: (scope: Scope) => void;
+}
+
+export interface RunnerSources {
+  /** A runner of the app's that joins nothing. */
+  createAppRunner(): QueryRunner;
+  /** Throws if work outside the caller's attempt would wait for that attempt's connection. */
+  assertConnectionExists(): void;
 }
 
 export type JoinedRunnerClass = new (origin: Scope, options: RunnerOptions) => JoinedRunner;
@@ -48,7 +58,10 @@ type Listener = () => void;
  * Derives, from the driver's own runner, one that sends its statements to a scope and turns its
  * transactions into savepoints. Once the attempt has committed, it is an ordinary runner again.
  */
-export function joinedRunnerClass(dataSource: DataSource): JoinedRunnerClass {
+export function joinedRunnerClass(
+  dataSource: DataSource,
+  sources: RunnerSources,
+): JoinedRunnerClass {
   const Native = dataSource.driver.createQueryRunner('master').constructor as new (
     driver: Driver,
     mode: ReplicationMode,
@@ -71,25 +84,16 @@ export function joinedRunnerClass(dataSource: DataSource): JoinedRunnerClass {
 
     override async connect(): Promise<unknown> {
       const scope = this.scope();
-      if (scope) return scope.host.connect();
-      this.pooled ??= dataSource.driver.createQueryRunner(this.options.mode ?? 'master');
-      return this.pooled.connect();
+      return scope ? scope.host.connect() : (this.pooled ??= sources.createAppRunner()).connect();
     }
 
     override async query(text: string, values?: unknown[], structured?: boolean): Promise<unknown> {
-      if (this.isReleased) throw new QueryRunnerAlreadyReleasedError();
+      if (this.isReleased) throw blameModule(new QueryRunnerAlreadyReleasedError());
       const transaction = this.transactions.at(-1);
-      const scope = await this.scope()?.takeTurn();
-      try {
-        transaction?.assertNotUndone();
-        if (!scope) return await super.query(text, values, structured);
-        this.options.onJoin?.(scope);
-        return await scope.execute(text, this.writer, (runner) =>
-          runner.query(text, values, structured as true),
-        );
-      } finally {
-        scope?.turn.release();
-      }
+      const runner = this as unknown as JoinedRunner;
+      const statement = new RunnerStatement(runner, { text, values, structured }, !transaction);
+      if (dataSource.subscribers.length === 0) return this.send(statement, transaction);
+      return statement.withEvents(() => this.send(statement, transaction));
     }
 
     /** Reads all rows first: an open cursor would block each statement that its consumer makes. */
@@ -103,6 +107,7 @@ export function joinedRunnerClass(dataSource: DataSource): JoinedRunnerClass {
     override async startTransaction(isolation?: IsolationLevel): Promise<void> {
       const around = this.scope();
       if (!around) return super.startTransaction(isolation);
+      if (!around.host.isAttempt) sources.assertConnectionExists();
       const transaction = new InnerTransaction(
         around,
         this.options.hasCallback ? undefined : this.writer,
@@ -169,10 +174,36 @@ export function joinedRunnerClass(dataSource: DataSource): JoinedRunnerClass {
       const own = (this.transactions.at(-1)?.scope ?? this.home())?.nearestOpen();
       const callers = currentScope(dataSource);
       if (!own || !callers?.isWithin(own)) return own;
-      return callers.nearestOpen();
+      return callers.host === own.host || callers.host.isAmbient ? callers.nearestOpen() : own;
     }
 
-    /** A subscriber that hears how the attempt ended works outside it. A straggler does not. */
+    private async send(statement: RunnerStatement, own?: InnerTransaction): Promise<unknown> {
+      const wanted = this.scope();
+      if (wanted?.host.isAttempt === false) sources.assertConnectionExists();
+      const read = wanted?.host.readOutside?.(wanted, statement);
+      if (wanted && read) {
+        this.options.onJoin?.(wanted);
+        return read;
+      }
+
+      const scope = await wanted?.takeTurn();
+      try {
+        own?.assertNotUndone();
+        if (!scope) return await this.sendOnPool(statement);
+        this.options.onJoin?.(scope);
+        return await scope.execute(statement);
+      } finally {
+        scope?.turn.release();
+      }
+    }
+
+    private sendOnPool(statement: RunnerStatement): Promise<unknown> {
+      const runner = this.pooled ?? sources.createAppRunner();
+      if (!this.options.releasesEachTime) return statement.sendOn((this.pooled = runner));
+      return statement.sendOn(runner).finally(() => runner.release());
+    }
+
+    /** After-commit and rollback subscribers query outside the attempt. Other late queries stay bound to it. */
     private home(): Scope | undefined {
       const isSubscriber = this.events?.isBroadcasting && !currentScope(dataSource)?.host.isAttempt;
       return isSubscriber ? this.origin.outsideAttempt() : this.origin;

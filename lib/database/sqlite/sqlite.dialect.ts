@@ -1,7 +1,9 @@
-import type { DataSource, EntityMetadata } from 'typeorm';
+import type { DataSource, Driver, EntityMetadata, QueryRunner } from 'typeorm';
 import { Semaphore } from '../semaphore.js';
-import { raw, sql, type Row, type Sql, type SqlValue } from '../sql.js';
-import type { Dialect, Session } from './dialect.js';
+import { join, raw, sql, type Row, type Sql, type SqlValue } from '../sql.js';
+import type { ClaimSession, Dialect } from '../dialect.js';
+import { createOwnRunner } from '../runners.js';
+import type { Session } from '../session.js';
 import { SqliteSession, type SqliteConnection } from './sqlite.session.js';
 
 interface SqlJsDatabase {
@@ -23,11 +25,15 @@ export class SqliteDialect implements Dialect {
   readonly skipLocked = raw('');
   readonly poolSize = 1;
   readonly isolation = 'SERIALIZABLE';
+  readonly factoryIsolation = 'SERIALIZABLE';
   readonly shared: SqliteConnection;
 
-  constructor(private readonly dataSource: DataSource) {
+  constructor(readonly dataSource: DataSource) {
+    // The driver hands everyone the same runner, and the module needs one to itself.
+    const Runner = createOwnRunner(dataSource).constructor as new (driver: Driver) => QueryRunner;
+    const runner = new Runner(dataSource.driver);
     this.shared = {
-      runner: dataSource.createQueryRunner(),
+      runner: Object.assign(runner, { manager: dataSource.createEntityManager(runner) }),
       turn: new Semaphore(),
       execute: (statement) => this.execute(statement),
     };
@@ -39,6 +45,10 @@ export class SqliteDialect implements Dialect {
 
   pathOf(metadata: EntityMetadata): string[] {
     return metadata.tablePath.split('.');
+  }
+
+  isAnyOf(column: Sql, ids: readonly string[]): Sql {
+    return sql`${column} IN (${join(ids)})`;
   }
 
   unlessPresent(insert: Sql, key: Sql): Sql {
@@ -54,13 +64,33 @@ export class SqliteDialect implements Dialect {
     return new SqliteSession(this.shared);
   }
 
-  /** SQLite has no named locks. The process knows its own attempts. */
+  /**
+   * One process serves the file, and it knows its own locks. A read needs no turn: an attempt
+   * writes its record only as it commits, and its duplicates get their 409 until it has.
+   */
+  connectForClaims(): Promise<ClaimSession> {
+    const done = (): Promise<void> => Promise.resolve();
+    return Promise.resolve({
+      exchange: async ({ claims, read }) => {
+        await done();
+        return {
+          granted: claims.map(({ length }) => length),
+          rows: read ? this.execute(read) : [],
+        };
+      },
+      recover: done,
+      unlockAll: done,
+      send: (statement) => done().then(() => this.execute(statement)),
+      close: done,
+    });
+  }
+
   isHeld(): Sql {
     return raw('0');
   }
 
-  close(): Promise<void> {
-    return Promise.resolve();
+  isCommitting(): Sql {
+    return raw('0');
   }
 
   private execute(statement: Sql): Row[] {

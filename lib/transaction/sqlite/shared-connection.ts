@@ -1,6 +1,6 @@
 import type { DataSource, QueryRunner } from 'typeorm';
-import { currentScope } from './context.js';
-import { plainSavepoint, type Host, type Savepoint, type Scope } from './scope.js';
+import { currentScope } from '../context.js';
+import { plainSavepoint, type Host, type Savepoint, type Scope, type Statement } from '../scope.js';
 
 /**
  * SQLite's one connection, as work outside any attempt uses it. Its outermost savepoint is a real
@@ -8,6 +8,7 @@ import { plainSavepoint, type Host, type Savepoint, type Scope } from './scope.j
  */
 export class SharedConnection implements Host {
   readonly isAttempt = false;
+  readonly isAmbient = true;
   readonly isUndone = false;
 
   constructor(
@@ -27,12 +28,12 @@ export class SharedConnection implements Host {
     // Outside an attempt there is no answer to withhold.
   }
 
-  execute<T>(_statement: string, send: (runner: QueryRunner) => Promise<T>): Promise<T> {
-    return send(this.runner);
+  execute(statement: Statement): Promise<unknown> {
+    return statement.sendOn(this.runner);
   }
 
   savepoint(depth: number): Promise<Savepoint> {
-    return plainSavepoint(this, depth);
+    return plainSavepoint(depth, (command) => this.runner.query(command));
   }
 }
 
@@ -40,11 +41,13 @@ export class SharedConnection implements Host {
 export async function autoSave(dataSource: DataSource, origin: Scope): Promise<void> {
   if (!(dataSource.options as { autoSave?: boolean }).autoSave) return;
   let scope = currentScope(dataSource) ?? origin.outsideAttempt();
+  // A write beside an attempt that it does not join.
+  if (scope?.host.isAttempt && !scope.host.isAmbient && !origin.host.isAttempt) scope = origin;
   while (scope && !scope.open) scope = scope.parent;
   if (!scope || scope.parent) return;
   const taken = await scope.takeTurn();
   try {
-    if (taken === scope) await scope.host.runner.release();
+    if (taken === scope) await (scope.host as SharedConnection).runner.release();
   } finally {
     taken?.turn.release();
   }

@@ -1,0 +1,59 @@
+import { StatementError } from '../session.js';
+import { raw, type Row, type Sql } from '../sql.js';
+
+const DUPLICATE_ENTRY = 1062;
+/** A deadlock, and also how Galera tells the loser of a conflict between nodes. */
+const DEADLOCK = 1213;
+
+/** Makes a Galera node apply what the others have committed before it answers a read. */
+export const CATCH_UP = raw('SESSION wsrep_sync_wait = @@SESSION.wsrep_sync_wait | 1');
+/** Tells one Galera node from another. */
+export const NODE = raw(`CONCAT(@@hostname, ':', @@port)`);
+
+/** The parts of `mysql2`'s connection that the module uses. */
+export interface MysqlConnection {
+  threadId: number;
+  query(
+    text: string,
+    values: readonly unknown[],
+    callback: (error: (Error & { errno?: number }) | null, result: unknown) => void,
+  ): void;
+  destroy(): void;
+  on(event: 'error' | 'end', listener: () => void): void;
+  stream?: { destroy(error: Error): void };
+}
+
+/** What the sessions of one data source share. */
+export interface MysqlServer {
+  readonly isolation: string;
+  readonly galera: boolean;
+  lockName(lock: string): string;
+  /** The name of the lock which says that an attempt is committing. */
+  commitName(lock: string): string;
+}
+
+const questionMark = (): string => '?';
+
+export function renderMysql(statement: Sql): string {
+  return statement.text(questionMark);
+}
+
+export function sendMysql<Result = Row[]>(
+  connection: MysqlConnection,
+  statement: Sql,
+): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    connection.query(renderMysql(statement), statement.values, (error, result) => {
+      if (!error) return resolve(result as Result);
+      const rival = error.errno === DUPLICATE_ENTRY || error.errno === DEADLOCK;
+      reject(new StatementError(error, rival ? 'rival' : 'rejected'));
+    });
+  });
+}
+
+export function sever(connection: MysqlConnection): void {
+  connection.destroy();
+  // Without an error the driver never answers the statement that is out. With one it may emit it.
+  connection.on('error', () => undefined);
+  connection.stream?.destroy(new Error('The module dropped the connection.'));
+}

@@ -1,0 +1,23 @@
+import { Logger } from '@nestjs/common';
+import type { Operation } from '../operation/operation.js';
+import type { Ending } from './ending.js';
+
+/** By the option itself, since each call of `run()` resolves its operation anew. */
+const warned = new WeakMap<object, Set<string>>();
+
+/** Writes commit only with a record, so `keepWrites` does nothing for a status that gets none. */
+export function warnOfUnkeptWrites(ending: Ending, operation: Operation): void {
+  const { name, keepWrites, record, recordsThrown } = operation;
+  if (!keepWrites || (ending.kind !== 'threw' && ending.kind !== 'returned')) return;
+  const status = ending.kind === 'threw' ? ending.status : ending.response.status;
+  const isRecorded = record(status) && (ending.kind === 'returned' || recordsThrown);
+  if (status < 400 || isRecorded || !keepWrites(status)) return;
+
+  const names = warned.get(keepWrites) ?? new Set();
+  if (names.has(name)) return;
+  warned.set(keepWrites, names.add(name));
+  new Logger('Idempotency').warn(
+    `"keepWrites" of "${name}" accepts ${status}, but that status is not recorded, so its writes ` +
+      `are rolled back. Have "record" accept it too, or make the write in outside().`,
+  );
+}

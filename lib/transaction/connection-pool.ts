@@ -1,0 +1,81 @@
+import type { QueryRunner } from 'typeorm';
+import type { Dialect } from '../database/dialect.js';
+import { Semaphore } from '../database/semaphore.js';
+import type { Session } from '../database/session.js';
+
+export interface ConnectionRequest {
+  /** For a handler's transaction, which may stay open while the handler wants another connection. */
+  readonly takesSlot?: boolean;
+  readonly createRunner?: () => QueryRunner;
+  readonly timeout?: number;
+}
+
+export interface Borrowed {
+  readonly session: Session;
+  /** Rolls back what is not committed, and gives the connection back. */
+  release(): Promise<void>;
+}
+
+/**
+ * The app's pool, as attempts use it. Their transactions get one slot fewer than it has connections:
+ * a pool full of attempts that each want a second connection would never move again.
+ */
+export class ConnectionPool {
+  /** Called when a slot has been given back. */
+  onRelease?: () => void;
+  private readonly slots: Semaphore;
+
+  constructor(
+    private readonly dialect: Dialect,
+    private readonly timeout: number,
+  ) {
+    this.slots = new Semaphore(Math.max(1, dialect.poolSize - 1));
+  }
+
+  get freeSlots(): number {
+    return this.slots.available;
+  }
+
+  /** `undefined` if no connection could be had in time. */
+  borrow(request: ConnectionRequest = {}): Promise<Borrowed | undefined> {
+    return new Promise((resolve, reject) => {
+      let isLate = false;
+      const timer = setTimeout(() => {
+        isLate = true;
+        resolve(undefined);
+      }, request.timeout ?? this.timeout);
+      this.connect(request, () => isLate)
+        .then((borrowed) => {
+          clearTimeout(timer);
+          return isLate ? borrowed?.release() : resolve(borrowed);
+        })
+        .catch((error: Error) => {
+          clearTimeout(timer);
+          reject(error);
+        });
+    });
+  }
+
+  private async connect(
+    { takesSlot, createRunner }: ConnectionRequest,
+    isLate: () => boolean,
+  ): Promise<Borrowed | undefined> {
+    // A promise, not a callback: the runner must be made in the caller's async context.
+    if (takesSlot && !this.slots.tryAcquire()) await this.slots.acquire();
+    let hasSlot = takesSlot;
+    const freeSlot = (): void => {
+      if (!hasSlot) return;
+      hasSlot = false;
+      this.slots.release();
+      this.onRelease?.();
+    };
+    if (isLate()) return void freeSlot();
+    try {
+      const session = await this.dialect.connect(createRunner);
+      return { session, release: () => session.close().finally(freeSlot) };
+    } catch (error) {
+      freeSlot();
+      throw error;
+    }
+  }
+}
