@@ -1,5 +1,5 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import { CONTROLLER, createController } from './http/routes/route-mounter.js';
+import { CONTROLLER, createController } from './transports/http/routes/route-mounter.js';
 import type { IdempotencyModuleOptions } from './idempotency.options.js';
 import { OPTIONS } from './idempotency.tokens.js';
 

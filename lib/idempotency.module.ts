@@ -1,7 +1,7 @@
 import { Global, Module, type DynamicModule, type NestModule } from '@nestjs/common';
 import { DiscoveryModule } from '@nestjs/core';
 import { ConsoleRoutes } from './console/console.routes.js';
-import { StatusRoutes } from './http/routes/status.routes.js';
+import { StatusRoutes } from './transports/http/routes/status.routes.js';
 import { ConfigurableModuleClass } from './idempotency.module-definition.js';
 import type { IdempotencyModuleOptions } from './idempotency.options.js';
 import { providers } from './idempotency.providers.js';

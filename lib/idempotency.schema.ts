@@ -3,7 +3,7 @@ import type { MigrationInterface } from 'typeorm';
 import { CreateIdempotencyLedger1798156800001 } from './database/migrations/create-ledger.migration.js';
 import { CreateIdempotencyRecords1798156800000 } from './database/migrations/create-records.migration.js';
 import { IdempotencyRecord } from './keys/idempotency-record.entity.js';
-import { LEDGER_ENTITIES } from './ledger/ledger-tables.js';
+import { LEDGER_ENTITIES } from './ledger/storage/ledger-tables.js';
 
 /** Spread into the data source's `entities`. Without a ledger, `IdempotencyRecord` is enough. */
 export const idempotencyEntities: Type[] = [IdempotencyRecord, ...LEDGER_ENTITIES];

@@ -4,10 +4,10 @@ import { Database } from './storage/database.js';
 import { textOf } from './operation/identifier.js';
 import type { Identifier } from './idempotency.options.js';
 import { RecordRepository } from './keys/record.repository.js';
-import { needsExternal, type EntryDraft } from './ledger/entry-draft.js';
-import { LedgerClaims } from './ledger/claims.js';
+import { needsExternal, type EntryDraft } from './ledger/claim/entry-draft.js';
+import { LedgerClaims } from './ledger/claim/ledger-claims.js';
 import { AmbientTransaction } from './transaction/ambient-transaction.js';
-import { JobTransport, type RunOptions } from './transports/job.transport.js';
+import { JobTransport, type RunOptions } from './transports/jobs/job.transport.js';
 
 /** The attempt that the calling code runs in. */
 export interface CurrentAttempt {

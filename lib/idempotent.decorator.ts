@@ -1,5 +1,5 @@
 import { UseFilters, UseInterceptors, type Type } from '@nestjs/common';
-import { IdempotencyExceptionFilter } from './http/idempotency-exception.filter.js';
+import { IdempotencyExceptionFilter } from './transports/http/idempotency-exception.filter.js';
 import { ControllerInterceptor, HandlerInterceptor } from './idempotency.interceptor.js';
 import type { IdempotentOptions } from './idempotency.options.js';
 import { markHandlerEntry } from './transaction/context.js';

@@ -8,8 +8,8 @@ export { Idempotent } from './idempotent.decorator.js';
 export { IdempotencyRecord } from './keys/idempotency-record.entity.js';
 export { LedgerError } from './ledger/ledger.error.js';
 export { OperationLedger, type Decision } from './ledger/operation-ledger.js';
-export type { IssuedIntent } from './ledger/reviews.js';
-export type { OperationSelector } from './ledger/status.reader.js';
+export type { IssuedIntent } from './ledger/review/reviews.js';
+export type { OperationSelector } from './ledger/status/status.reader.js';
 export {
   EffectHandler,
   type Effect,
@@ -20,4 +20,4 @@ export { EffectNotSentError, EffectRefusedError } from './outbox/effect.errors.j
 export type { IdempotencyContract } from './protocol/contract.js';
 export type { EffectStatus, OperationStatus } from './protocol/status.js';
 export type { IdempotencyProblem, IdempotencyProblemCode } from './protocol/problems.js';
-export type { RunOptions } from './transports/job.transport.js';
+export type { RunOptions } from './transports/jobs/job.transport.js';

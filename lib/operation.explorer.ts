@@ -7,7 +7,7 @@ import {
 } from '@nestjs/common/constants.js';
 import { MetadataScanner, type DiscoveryService } from '@nestjs/core';
 import type { Database } from './storage/database.js';
-import { documentOperation } from './http/openapi.js';
+import { documentOperation } from './transports/http/openapi.js';
 import type { IdempotentOptions } from './idempotency.options.js';
 import { declarationOf, type Declaration } from './idempotent.decorator.js';
 import { IdempotencyRecord } from './keys/idempotency-record.entity.js';

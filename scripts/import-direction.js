@@ -14,7 +14,6 @@ const LAYERS = [
   ['ledger'],
   ['outbox'],
   ['execution'],
-  ['http'],
   ['transports'],
   ['console'],
   ['client'],

@@ -10,7 +10,7 @@ import {
   type InstructionInput,
 } from './instruction.js';
 import { outcomeOf, type Finding, type Outcome } from './outcome.js';
-import { GivingUp, Patience } from './patience.js';
+import { GivingUp, Deadline } from './deadline.js';
 import { Server } from './server.js';
 
 /** What a new operation changes. The rest is as in the instruction that it follows. */
@@ -72,7 +72,7 @@ export function createIdempotentClient(options: IdempotentClientOptions): Idempo
   ): Promise<Outcome> {
     validate(instruction);
     const history = historyOf(instruction);
-    const patience = new Patience(milliseconds(limit, 'deadline'), signal);
+    const patience = new Deadline(milliseconds(limit, 'deadline'), signal);
     const settings = { headers: options.headers, timeout };
     const conversation = new Conversation(server, { ...instruction }, patience, settings);
     const { evidence } = conversation;

@@ -1,9 +1,9 @@
 import { HEADERS } from '../protocol/headers.js';
 import type { IdempotentClientOptions } from './client.options.js';
 import type { Instruction } from './instruction.js';
-import { isPassing, isUnauthorized } from './judgement.js';
+import { isPassing, isUnauthorized } from './reply-kind.js';
 import type { Evidence, Reply } from './outcome.js';
-import { GivingUp, type Patience } from './patience.js';
+import { GivingUp, type Deadline } from './deadline.js';
 import type { Server } from './server.js';
 
 export interface ConversationSettings extends Pick<IdempotentClientOptions, 'headers'> {
@@ -17,7 +17,7 @@ export class Conversation {
   constructor(
     readonly server: Server,
     readonly instruction: Instruction,
-    private readonly patience: Patience,
+    private readonly patience: Deadline,
     private readonly settings: ConversationSettings,
   ) {}
 

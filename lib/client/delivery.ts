@@ -5,13 +5,13 @@ import { mayHaveRun, type History } from './history.js';
 import {
   isMarked,
   isUnauthorized,
-  judgeReply,
+  classifyReply,
   judgeStatus,
   reconciledStatus,
   refusesContent,
-} from './judgement.js';
+} from './reply-kind.js';
 import type { Finding, Reply } from './outcome.js';
-import { GivingUp } from './patience.js';
+import { GivingUp } from './deadline.js';
 
 /** The share of the window that is left for a send to arrive in, and for clocks to drift. */
 const MARGIN = 0.1;
@@ -91,7 +91,7 @@ export class Delivery {
       return judgeStatus((evidence.status = reconciledStatus(reply, instruction.operation)));
     }
 
-    const judgement = judgeReply(reply, this.contract);
+    const judgement = classifyReply(reply, this.contract);
     switch (judgement.kind) {
       case 'final':
         return judgement.finding;

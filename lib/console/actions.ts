@@ -3,7 +3,7 @@ import type { DecisionKind } from '../ledger/entities/decision.entity.js';
 import { intentIdOf } from '../ledger/identities.js';
 import { LedgerError } from '../ledger/ledger.error.js';
 import { INTENT_LIFETIME } from '../ledger/operation-ledger.js';
-import { Reviews } from '../ledger/reviews.js';
+import { Reviews } from '../ledger/review/reviews.js';
 import { EffectReviews } from '../outbox/effect-reviews.js';
 
 /** What each button decides, and what the page says afterwards. */

@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import { rawOf } from '../http/platform.js';
+import { rawOf } from '../transports/http/platform.js';
 import { isAction, needsReason, type Command } from './actions.js';
-import type { Dossier } from './entry-search.js';
+import type { EntryDetails } from './entry-search.js';
 
 export const MAX_REASON = 2000;
 export const MAX_REFERENCE = 255;
@@ -56,7 +56,7 @@ async function readWhole(stream: AsyncIterable<Buffer>): Promise<Buffer | undefi
 /** The command that a form spells, or what is wrong with it. */
 export function commandOf(
   form: unknown,
-  { entry, effects }: Dossier,
+  { entry, effects }: EntryDetails,
   by: string,
 ): Command | string {
   const text = (name: string): string => field(form, name) ?? '';

@@ -1,9 +1,9 @@
 import { Inject, Injectable, type ExecutionContext } from '@nestjs/common';
-import { RouteMounter, type Route } from '../http/routes/route-mounter.js';
+import { RouteMounter, type Route } from '../transports/http/routes/route-mounter.js';
 import type { ConsoleOptions, IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
 import { intentIdOf } from '../ledger/identities.js';
-import { LedgerTables } from '../ledger/ledger-tables.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { LedgerError } from '../ledger/ledger.error.js';
 import type { StoredResponse } from '../operation/delivery.js';
 import { textOf } from '../operation/identifier.js';
@@ -16,7 +16,7 @@ import {
   readForm,
   type ConsoleRequest,
 } from './console-request.js';
-import { EntrySearch, FILTERS, type Dossier, type Filters } from './entry-search.js';
+import { EntrySearch, FILTERS, type EntryDetails, type Filters } from './entry-search.js';
 import { messagePage, redirect, respond, type Links } from './pages/layout.js';
 import { listPage } from './pages/list.page.js';
 import { intentPage, operationPage } from './pages/operation.page.js';
@@ -129,7 +129,7 @@ export class ConsoleRoutes {
       : this.notFound();
   }
 
-  private async open({ params: { id = '' } }: ConsoleRequest): Promise<Dossier | undefined> {
+  private async open({ params: { id = '' } }: ConsoleRequest): Promise<EntryDetails | undefined> {
     return /^[0-9a-f]{32}$/.test(id) ? this.search.open(id) : undefined;
   }
 

@@ -5,10 +5,10 @@ import type { IdempotencyDecision } from '../ledger/entities/decision.entity.js'
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { IdempotencyEntry } from '../ledger/entities/entry.entity.js';
 import type { IdempotencyIntent } from '../ledger/entities/intent.entity.js';
-import { EntryRepository } from '../ledger/entry.repository.js';
+import { EntryRepository } from '../ledger/storage/entry.repository.js';
 import { effectIdIn } from '../ledger/identities.js';
-import { LedgerTables } from '../ledger/ledger-tables.js';
-import { Reviews } from '../ledger/reviews.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
+import { Reviews } from '../ledger/review/reviews.js';
 import { tagOf } from '../protocol/identity.js';
 import { parseKey } from '../protocol/key.js';
 
@@ -27,7 +27,7 @@ export interface Listing {
 }
 
 /** All that the ledger holds about one operation. */
-export interface Dossier {
+export interface EntryDetails {
   readonly entry: IdempotencyEntry;
   readonly effects: IdempotencyEffect[];
   readonly decisions: IdempotencyDecision[];
@@ -82,7 +82,7 @@ export class EntrySearch {
     };
   }
 
-  async open(id: string): Promise<Dossier | undefined> {
+  async open(id: string): Promise<EntryDetails | undefined> {
     const [entry] = await this.entries.where(this.entries.hasId(id));
     if (!entry) return undefined;
     const { intents } = this.tables.all;

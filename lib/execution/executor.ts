@@ -9,7 +9,7 @@ import { busy, inProgress, type Answer, type Run } from '../keys/claim-result.js
 import { KeyClaim, type Claim } from '../keys/claim.js';
 import { Keyring } from '../keys/keyring.js';
 import { RecordRepository } from '../keys/record.repository.js';
-import { LedgerClaims } from '../ledger/claims.js';
+import { LedgerClaims } from '../ledger/claim/ledger-claims.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
 import { Database } from '../storage/database.js';

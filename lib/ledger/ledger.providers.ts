@@ -2,15 +2,15 @@ import type { Provider } from '@nestjs/common';
 import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
 import { Keyring } from '../keys/keyring.js';
-import { EntryRepository } from './entry.repository.js';
-import { Gaps } from './gaps.js';
-import { HorizonRepository } from './horizon.repository.js';
-import { COMMITMENTS, LedgerClaims } from './claims.js';
-import { LedgerSweep } from './ledger-sweep.js';
-import { LedgerTables } from './ledger-tables.js';
+import { EntryRepository } from './storage/entry.repository.js';
+import { Gaps } from './review/gaps.js';
+import { HorizonRepository } from './storage/horizon.repository.js';
+import { COMMITMENTS, LedgerClaims } from './claim/ledger-claims.js';
+import { LedgerSweep } from './storage/ledger-sweep.js';
+import { LedgerTables } from './storage/ledger-tables.js';
 import { OperationLedger } from './operation-ledger.js';
-import { Reviews } from './reviews.js';
-import { StatusReader } from './status.reader.js';
+import { Reviews } from './review/reviews.js';
+import { StatusReader } from './status/status.reader.js';
 
 export const ledgerProviders: Provider[] = [
   {

@@ -5,14 +5,14 @@ import { textOf } from '../operation/identifier.js';
 import { OperationRegistry } from '../operation/operation.registry.js';
 import { duration, oneOf } from '../operation/option-values.js';
 import type { OperationStatus } from '../protocol/status.js';
-import { approvedDigest, type Approval } from './approval.js';
+import { approvedDigest, type Approval } from './review/approval.js';
 import type { DecisionKind } from './entities/decision.entity.js';
-import type { Signature } from './signature.js';
-import { Gaps, type GapDeclaration } from './gaps.js';
-import { COMMITMENTS } from './claims.js';
+import type { Signature } from './review/signature.js';
+import { Gaps, type GapDeclaration } from './review/gaps.js';
+import { COMMITMENTS } from './claim/ledger-claims.js';
 import { LedgerError } from './ledger.error.js';
-import { Reviews, type IssuedIntent, type Subject } from './reviews.js';
-import { StatusReader, type OperationSelector } from './status.reader.js';
+import { Reviews, type IssuedIntent, type Subject } from './review/reviews.js';
+import { StatusReader, type OperationSelector } from './status/status.reader.js';
 
 export const INTENT_LIFETIME = 24 * 60 * 60 * 1000;
 

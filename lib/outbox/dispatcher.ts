@@ -8,22 +8,22 @@ import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
 import { count, delay } from '../operation/option-values.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
-import { Courier } from './courier.js';
+import { EffectSender } from './effect-sender.js';
 import { EffectRepository } from './effect.repository.js';
 import { HandlerRegistry } from './handler.registry.js';
-import { Lane, type LaneSettings } from './lane.js';
+import { EffectWorker, type WorkerSettings } from './effect-worker.js';
 
-/** Runs a lane for each handler of this process, from the app's start to its shutdown. */
+/** Runs a worker for each handler of this process, from the app's start to its shutdown. */
 @Injectable()
 export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
-  private readonly lanes = new Map<string, Lane>();
-  private readonly settings?: LaneSettings;
+  private readonly workers = new Map<string, EffectWorker>();
+  private readonly settings?: WorkerSettings;
 
   constructor(
     @Inject(OPTIONS) { dispatch = {} }: IdempotencyModuleOptions,
     private readonly handlers: HandlerRegistry,
     private readonly effects: EffectRepository,
-    private readonly courier: Courier,
+    private readonly sender: EffectSender,
     ambient: AmbientTransaction,
   ) {
     if (dispatch === false) return;
@@ -39,15 +39,18 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
     const handlers = this.handlers.all();
     if (!this.settings) return;
     for (const handler of handlers) {
-      this.lanes.set(handler.name, new Lane(handler, this.settings, this.effects, this.courier));
+      this.workers.set(
+        handler.name,
+        new EffectWorker(handler, this.settings, this.effects, this.sender),
+      );
     }
   }
 
   async onModuleDestroy(): Promise<void> {
-    await Promise.all([...this.lanes.values()].map((lane) => lane.stop()));
+    await Promise.all([...this.workers.values()].map((worker) => worker.stop()));
   }
 
   notify(name: string): void {
-    this.lanes.get(name)?.notify();
+    this.workers.get(name)?.notify();
   }
 }

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Keyring } from '../keys/keyring.js';
-import type { Signature } from '../ledger/signature.js';
-import { LedgerClaims } from '../ledger/claims.js';
+import type { Signature } from '../ledger/review/signature.js';
+import { LedgerClaims } from '../ledger/claim/ledger-claims.js';
 import { label, oneOf } from '../operation/option-values.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
 import { Dispatcher } from './dispatcher.js';

@@ -1,12 +1,12 @@
 import { Injectable } from '@nestjs/common';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import type { EntryFile } from '../ledger/entry-file.js';
-import { assertSigned, type Signature } from '../ledger/signature.js';
+import type { EditableEntry } from '../ledger/storage/editable-entry.js';
+import { assertSigned, type Signature } from '../ledger/review/signature.js';
 import { effectIdIn } from '../ledger/identities.js';
 import { LedgerError } from '../ledger/ledger.error.js';
-import { Reviews } from '../ledger/reviews.js';
-import { isSettled } from '../ledger/standing.js';
-import { Courier } from './courier.js';
+import { Reviews } from '../ledger/review/reviews.js';
+import { isSettled } from '../ledger/status/derived-columns.js';
+import { EffectSender } from './effect-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { isConclusive, isClaimed, isSafeToSend, type Finding } from './effect-machine.js';
 import { EffectRepository } from './effect.repository.js';
@@ -27,7 +27,7 @@ export class EffectReviews {
     private readonly reviews: Reviews,
     private readonly effects: EffectRepository,
     private readonly handlers: HandlerRegistry,
-    private readonly courier: Courier,
+    private readonly sender: EffectSender,
     private readonly dispatcher: Dispatcher,
   ) {}
 
@@ -67,7 +67,7 @@ export class EffectReviews {
         'This effect is not in doubt, or has no lookup in this process.',
       );
     }
-    const finding = await this.courier.carry('lookup', asked, handler, handler.timeout);
+    const finding = await this.sender.carry('lookup', asked, handler, handler.timeout);
 
     return this.on(subject, (file, effect) => {
       if (isSettled(effect))
@@ -108,7 +108,7 @@ export class EffectReviews {
 
   private async on<T>(
     { key, version, states }: EffectSubject,
-    decide: (file: EntryFile, effect: IdempotencyEffect) => T,
+    decide: (file: EditableEntry, effect: IdempotencyEffect) => T,
   ): Promise<T> {
     const { id, entryId } = (await this.find(key)).effect;
     return this.reviews.on({ entryId, version, states }, (file) => {

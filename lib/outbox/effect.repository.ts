@@ -4,9 +4,9 @@ import { Database } from '../storage/database.js';
 import { sql, type Row, type Sql } from '../database/sql.js';
 import type { IdempotencyEvents } from '../idempotency.events.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import { EntryRepository } from '../ledger/entry.repository.js';
-import { LedgerTables } from '../ledger/ledger-tables.js';
-import { isSettled } from '../ledger/standing.js';
+import { EntryRepository } from '../ledger/storage/entry.repository.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
+import { isSettled } from '../ledger/status/derived-columns.js';
 import { nextStep, onClaim, onFinding, type Finding, type Try } from './effect-machine.js';
 import type { Handler } from './handler.registry.js';
 

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { LedgerTables } from '../ledger/ledger-tables.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { count, delay, duration, label } from '../operation/option-values.js';
 import {
   EFFECT_HANDLER,

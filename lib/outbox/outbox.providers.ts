@@ -1,5 +1,5 @@
 import type { Provider } from '@nestjs/common';
-import { Courier } from './courier.js';
+import { EffectSender } from './effect-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { EffectOutbox } from './effect-outbox.js';
 import { EffectReviews } from './effect-reviews.js';
@@ -7,7 +7,7 @@ import { EffectRepository } from './effect.repository.js';
 import { HandlerRegistry } from './handler.registry.js';
 
 export const outboxProviders: Provider[] = [
-  Courier,
+  EffectSender,
   Dispatcher,
   EffectOutbox,
   EffectRepository,

@@ -1,9 +1,9 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
-import { newIntent } from '../../ledger/reviews.js';
-import { isSettled } from '../../ledger/standing.js';
+import { newIntent } from '../../ledger/review/reviews.js';
+import { isSettled } from '../../ledger/status/derived-columns.js';
 import type { Action } from '../actions.js';
 import { MAX_REASON, MAX_REFERENCE } from '../console-request.js';
-import type { Dossier } from '../entry-search.js';
+import type { EntryDetails } from '../entry-search.js';
 import { html, type Html } from './html.js';
 
 /** Where forms go, and the facts that they were drawn from. */
@@ -82,7 +82,7 @@ export function effectForms(
     </details>`;
 }
 
-export function reviewForm(target: Target, { entry, effects }: Dossier): Html {
+export function reviewForm(target: Target, { entry, effects }: EntryDetails): Html {
   // The ledger takes a person's reference only for what it could not know itself.
   const takesReference =
     entry.local === 'unknown' ||

@@ -1,7 +1,7 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { LocalState } from '../../ledger/entities/entry.entity.js';
 import type { EffectState, HoldState } from '../../protocol/status.js';
-import type { Dossier } from '../entry-search.js';
+import type { EntryDetails } from '../entry-search.js';
 
 const LOCAL: Record<LocalState, string> = {
   committed: 'This app carried the request out, and its changes were saved.',
@@ -29,7 +29,7 @@ const EFFECT: Record<EffectState, (effect: IdempotencyEffect) => string> = {
 };
 
 /** An operation in plain words. */
-export function knowledgeOf({ entry, effects, isRunning }: Dossier): {
+export function knowledgeOf({ entry, effects, isRunning }: EntryDetails): {
   known: string[];
   unknown: string[];
 } {

@@ -1,4 +1,4 @@
-import { statusOf } from '../../ledger/entry-status.js';
+import { statusOf } from '../../ledger/status/entry-status.js';
 import { FILTERS, type Filters, type Listing } from '../entry-search.js';
 import { age, badge, html, time, type Html } from './html.js';
 import type { Links, Page } from './layout.js';

@@ -1,10 +1,10 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { IdempotencyIntent } from '../../ledger/entities/intent.entity.js';
-import { statusOf } from '../../ledger/entry-status.js';
-import { statesOf } from '../../ledger/reviews.js';
-import { awaitsReview, isSettled } from '../../ledger/standing.js';
+import { statusOf } from '../../ledger/status/entry-status.js';
+import { statesOf } from '../../ledger/review/reviews.js';
+import { awaitsReview, isSettled } from '../../ledger/status/derived-columns.js';
 import { HEADERS } from '../../protocol/headers.js';
-import type { Dossier } from '../entry-search.js';
+import type { EntryDetails } from '../entry-search.js';
 import { authorizeForm, effectForms, reviewForm, type Offers } from './forms.js';
 import { badge, html, time, type Html } from './html.js';
 import { knowledgeOf } from './knowledge.js';
@@ -13,7 +13,7 @@ import { timeline } from './timeline.js';
 
 export function operationPage(
   links: Links,
-  dossier: Dossier,
+  dossier: EntryDetails,
   offers: Offers,
   notice?: string,
 ): Page {
@@ -86,7 +86,7 @@ export function intentPage(back: string, intent: string, expiresAt: number): Pag
   return { title: 'Authorized', content };
 }
 
-function identities(links: Links, { entry, effects, intents, now }: Dossier): Html {
+function identities(links: Links, { entry, effects, intents, now }: EntryDetails): Html {
   const link = (id: string, text: string): Html =>
     html`<a href="${links.operation(id)}">${text}</a>`;
   const intent = ({ entryId, spentBy, expiresAt }: IdempotencyIntent): Html => {

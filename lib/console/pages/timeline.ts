@@ -1,5 +1,5 @@
 import type { DecisionKind } from '../../ledger/entities/decision.entity.js';
-import type { Dossier } from '../entry-search.js';
+import type { EntryDetails } from '../entry-search.js';
 import { html, time, type Html } from './html.js';
 
 const DECISIONS: Record<DecisionKind, string> = {
@@ -15,7 +15,7 @@ const DECISIONS: Record<DecisionKind, string> = {
   effect_retried: 'retried',
 };
 
-export function timeline({ entry, effects, decisions }: Dossier): Html {
+export function timeline({ entry, effects, decisions }: EntryDetails): Html {
   const events: [
     at: number | null,
     text: string,

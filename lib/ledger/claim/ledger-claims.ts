@@ -1,0 +1,65 @@
+import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
+import { Database } from '../../storage/database.js';
+import type { Run } from '../../keys/claim-result.js';
+import type { Claim, KeyClaim } from '../../keys/claim.js';
+import type { Keyring } from '../../keys/keyring.js';
+import type { Delivery } from '../../operation/delivery.js';
+import { OperationRegistry } from '../../operation/operation.registry.js';
+import type { EntryDraft } from './entry-draft.js';
+import { EntryRepository } from '../storage/entry.repository.js';
+import { HorizonRepository } from '../storage/horizon.repository.js';
+import { LedgerClaim, LedgerRun, type LedgerStores } from './ledger-claim.js';
+import { LedgerTables } from '../storage/ledger-tables.js';
+
+/** The keyring of commitments, which outlive any secret that encrypts responses. */
+export const COMMITMENTS = Symbol('commitments');
+
+/** Puts the ledger behind the keys of the operations that have one. */
+@Injectable()
+export class LedgerClaims implements OnModuleInit {
+  private readonly logger = new Logger('Idempotency');
+  private readonly drafts = new WeakMap<Delivery, EntryDraft>();
+  private readonly stores: LedgerStores;
+  private readonly declared: string[];
+
+  constructor(
+    private readonly database: Database,
+    operations: OperationRegistry,
+    tables: LedgerTables,
+    entries: EntryRepository,
+    horizons: HorizonRepository,
+    @Inject(COMMITMENTS) commitments: Keyring,
+  ) {
+    this.stores = { dialect: database.dialect, tables, entries, horizons, commitments };
+    this.declared = operations.all().flatMap(({ name, ledger }) => (ledger ? [name] : []));
+    for (const name of this.declared) tables.assertExist(`Operation "${name}"`);
+  }
+
+  /** An app that migrates after it has started loses nothing: a first delivery does the same. */
+  async onModuleInit(): Promise<void> {
+    try {
+      for (const name of this.declared) await this.database.query(this.stores.horizons.start(name));
+    } catch (error) {
+      this.logger.warn(
+        `The ledger is not ready. Have its migrations run? ${(error as Error).message}`,
+      );
+    }
+  }
+
+  extend(key: KeyClaim, delivery: Delivery): Claim {
+    const { ledger, name } = delivery.operation;
+    if (!ledger) return key;
+    this.stores.tables.assertExist(`Operation "${name}"`);
+    return new LedgerClaim(key, delivery, ledger, this.stores);
+  }
+
+  /** Notes which entry the delivery's handler will be adding to. */
+  adopt(delivery: Delivery, run: Run): void {
+    if (run instanceof LedgerRun) this.drafts.set(delivery, run.draft);
+  }
+
+  /** The entry that the delivery's attempt is writing. */
+  draftOf(delivery: Delivery | undefined): EntryDraft | undefined {
+    return delivery && this.drafts.get(delivery);
+  }
+}

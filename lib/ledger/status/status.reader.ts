@@ -1,0 +1,124 @@
+import { Injectable } from '@nestjs/common';
+import { Database } from '../../storage/database.js';
+import { sql } from '../../database/sql.js';
+import { RecordRepository } from '../../keys/record.repository.js';
+import type { Identifier } from '../../idempotency.options.js';
+import { textOf } from '../../operation/identifier.js';
+import { OperationRegistry } from '../../operation/operation.registry.js';
+import { keyId, tagOf } from '../../protocol/identity.js';
+import type { OperationStatus } from '../../protocol/status.js';
+import type { IdempotencyEntry } from '../entities/entry.entity.js';
+import { statusOf } from './entry-status.js';
+import { EntryRepository } from '../storage/entry.repository.js';
+import { HorizonRepository, type Horizon } from '../storage/horizon.repository.js';
+import { businessScopeOf } from '../identities.js';
+import { LedgerTables } from '../storage/ledger-tables.js';
+
+/** Names an operation of one account: by its key, its business id or its resource's reference. */
+export type OperationSelector = { account: Identifier; operation: string } & (
+  | { key: Identifier; businessId?: undefined; reference?: undefined }
+  | { businessId: Identifier; key?: undefined; reference?: undefined }
+  | { reference: Identifier; key?: undefined; businessId?: undefined }
+);
+
+/** Says what is known of an operation, and no more than that. */
+@Injectable()
+export class StatusReader {
+  constructor(
+    private readonly database: Database,
+    private readonly operations: OperationRegistry,
+    private readonly records: RecordRepository,
+    private readonly tables: LedgerTables,
+    private readonly entries: EntryRepository,
+    private readonly horizons: HorizonRepository,
+  ) {}
+
+  async find(selector: OperationSelector): Promise<OperationStatus> {
+    const { operation } = selector;
+    const lock = lockOf(selector);
+    const inProgress: OperationStatus = { operation, state: 'in_progress' };
+    // On SQLite a read would wait for the very attempt that it asks about.
+    if (lock && this.database.running.has(lock)) return inProgress;
+    // The lock first: an attempt that commits between the two is then seen in one or the other.
+    const locked = lock !== undefined && (await this.database.isHeld(lock));
+
+    const byKey = selector.key !== undefined;
+    const [entry] = byKey && !this.tables.exist ? [] : await this.entriesOf(selector);
+    if (entry) {
+      const mayBeRunning = entry.local === 'unfinished' || (!byKey && entry.state === 'failed');
+      if (locked && mayBeRunning) return inProgress;
+      return statusOf(entry, await this.entries.effectsOf([entry.id]));
+    }
+
+    const declared = this.operations.named(operation);
+    const record =
+      byKey && lock
+        ? this.records.read(await this.database.query(this.records.select(lock)))
+        : undefined;
+    if (record && (!record.expired || declared?.ledger)) {
+      // Its entry may have committed since it was looked for, and knows more.
+      const isNew = declared?.ledger && (await this.entriesOf(selector)).length > 0;
+      return isNew
+        ? this.find(selector)
+        : { operation, state: record.state, responseStatus: record.status };
+    }
+    if (locked) return inProgress;
+
+    const since = await this.recognizedSince(selector);
+    const recognizedSince = since === undefined ? undefined : new Date(since).toISOString();
+    return { operation, state: 'not_found', ...(recognizedSince && { recognizedSince }) };
+  }
+
+  /** Newest first, but one that acted, or may have, before one that failed. */
+  async entriesOf(selector: OperationSelector): Promise<IdempotencyEntry[]> {
+    this.tables.assertExist('OperationLedger');
+    const { operation, key, businessId } = selector;
+    const account = textOf(selector.account, 'The account');
+    let found: IdempotencyEntry[];
+    if (key !== undefined) {
+      found = await this.entries.where(
+        this.entries.hasId(keyId(account, operation, textOf(key, 'The key'))),
+      );
+    } else if (businessId !== undefined) {
+      const id = textOf(businessId, 'The business id');
+      found = await this.entries.where(this.entries.hasBusinessId(account, operation, id));
+    } else {
+      const { referenceTag, accountTag } = this.tables.all.entries.column;
+      const reference = textOf(selector.reference, 'The key, business id or reference');
+      const tagged = await this.entries.where(
+        sql`${referenceTag} = ${tagOf(reference)} AND ${accountTag} = ${tagOf(account)}`,
+      );
+      found = tagged.filter((entry) => entry.account === account && entry.operation === operation);
+    }
+    const failed = (entry: IdempotencyEntry): number => Number(entry.state === 'failed');
+    return found.sort((a, b) => failed(a) - failed(b) || b.acceptedAt - a.acceptedAt);
+  }
+
+  /** `undefined` where nothing vouches for the operation, such as one that this app does not know. */
+  private async recognizedSince({
+    operation,
+    key,
+  }: OperationSelector): Promise<number | undefined> {
+    const horizon: Horizon = this.tables.exist
+      ? this.horizons.read(await this.database.query(this.horizons.select(operation)))
+      : { now: await this.database.now(), holdsUndated: false };
+    const declared = this.operations.named(operation);
+    let since = horizon.recognizedSince;
+    if (declared && !declared.ledger) {
+      since = key === undefined ? undefined : horizon.now - declared.window;
+    }
+    return since === undefined ? undefined : Math.max(since, horizon.gapEnd ?? 0);
+  }
+}
+
+function lockOf({
+  operation,
+  key,
+  businessId,
+  ...selector
+}: OperationSelector): string | undefined {
+  const account = textOf(selector.account, 'The account');
+  if (key !== undefined) return keyId(account, operation, textOf(key, 'The key'));
+  if (businessId === undefined) return undefined;
+  return businessScopeOf(account, operation, textOf(businessId, 'The business id'));
+}

@@ -1,0 +1,73 @@
+import { idOf } from '../../protocol/identity.js';
+import type { DecisionKind, IdempotencyDecision } from '../entities/decision.entity.js';
+import type { IdempotencyEffect } from '../entities/effect.entity.js';
+import type { IdempotencyEntry } from '../entities/entry.entity.js';
+import { referenceColumns } from '../identities.js';
+import type { Signature } from '../review/signature.js';
+import { deriveColumns } from '../status/derived-columns.js';
+
+/** An entry with its effects, and the changes to them that are still to be written. */
+export class EditableEntry {
+  entryChanges: Partial<IdempotencyEntry> = {};
+  effectChanges = new Map<string, Partial<IdempotencyEffect>>();
+  decisions: IdempotencyDecision[] = [];
+
+  constructor(
+    readonly entry: IdempotencyEntry,
+    readonly effects: IdempotencyEffect[],
+    /** The database's time when they were read. */
+    readonly now: number,
+  ) {}
+
+  get isChanged(): boolean {
+    return Object.keys(this.entryChanges).length > 0 || this.effectChanges.size > 0;
+  }
+
+  change(changes: Partial<IdempotencyEntry>): void {
+    Object.assign(this.entry, changes);
+    Object.assign(this.entryChanges, changes);
+  }
+
+  changeEffect(effect: IdempotencyEffect, changes: Partial<IdempotencyEffect>): void {
+    Object.assign(effect, changes);
+    this.effectChanges.set(effect.id, { ...this.effectChanges.get(effect.id), ...changes });
+  }
+
+  settleEffect(effect: IdempotencyEffect, state: 'confirmed' | 'failed', reference?: string): void {
+    this.changeEffect(effect, {
+      state,
+      ...referenceColumns(reference ?? effect.reference),
+      settledAt: this.now,
+      payload: null,
+      token: null,
+      dueAt: null,
+    });
+  }
+
+  decide(kind: DecisionKind, { by, reason }: Partial<Signature> = {}, subject?: string): void {
+    const { id: entryId, acceptedAt, version: position } = this.entry;
+    this.decisions.push({
+      id: idOf('decision', entryId, acceptedAt, position),
+      entryId,
+      position,
+      kind,
+      subject: subject ?? null,
+      author: by ?? null,
+      reason: reason ?? null,
+      decidedAt: this.now,
+    });
+    this.change({ version: position + 1 });
+  }
+
+  /** For once the changes so far have been written. */
+  forgetChanges(): void {
+    this.entryChanges = {};
+    this.effectChanges = new Map();
+    this.decisions = [];
+  }
+
+  /** Brings the columns that follow from the others up to date. */
+  restate(): void {
+    this.change(deriveColumns(this.entry, this.effects, this.now));
+  }
+}

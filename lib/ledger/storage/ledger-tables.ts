@@ -1,0 +1,58 @@
+import { Injectable } from '@nestjs/common';
+import { Database } from '../../storage/database.js';
+import type { Table } from '../../database/table.js';
+import { IdempotencyDecision } from '../entities/decision.entity.js';
+import { IdempotencyEffect } from '../entities/effect.entity.js';
+import { IdempotencyEntry } from '../entities/entry.entity.js';
+import { IdempotencyGap } from '../entities/gap.entity.js';
+import { IdempotencyHorizon } from '../entities/horizon.entity.js';
+import { IdempotencyIntent } from '../entities/intent.entity.js';
+
+export const LEDGER_ENTITIES = [
+  IdempotencyEntry,
+  IdempotencyEffect,
+  IdempotencyIntent,
+  IdempotencyDecision,
+  IdempotencyHorizon,
+  IdempotencyGap,
+];
+
+interface Tables {
+  readonly entries: Table<IdempotencyEntry>;
+  readonly effects: Table<IdempotencyEffect>;
+  readonly intents: Table<IdempotencyIntent>;
+  readonly decisions: Table<IdempotencyDecision>;
+  readonly horizons: Table<IdempotencyHorizon>;
+  readonly gaps: Table<IdempotencyGap>;
+}
+
+/** The ledger's tables, which an app that uses no ledger need not have. */
+@Injectable()
+export class LedgerTables {
+  readonly exist: boolean;
+  private tables?: Tables;
+
+  constructor(private readonly database: Database) {
+    this.exist = LEDGER_ENTITIES.every((entity) => database.has(entity));
+  }
+
+  get all(): Tables {
+    return (this.tables ??= {
+      entries: this.database.table(IdempotencyEntry),
+      effects: this.database.table(IdempotencyEffect),
+      intents: this.database.table(IdempotencyIntent),
+      decisions: this.database.table(IdempotencyDecision),
+      horizons: this.database.table(IdempotencyHorizon),
+      gaps: this.database.table(IdempotencyGap),
+    });
+  }
+
+  /** `user` completes "… needs the ledger". */
+  assertExist(user: string): void {
+    if (this.exist) return;
+    throw new Error(
+      `${user} needs the ledger, but data source "${this.database.name}" lacks its entities, so ` +
+        `no entry can be stored. Add ...idempotencyEntities to its entities.`,
+    );
+  }
+}

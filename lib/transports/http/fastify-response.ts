@@ -1,0 +1,175 @@
+import { isUtf8 } from 'node:buffer';
+import {
+  validateHeaderName,
+  validateHeaderValue,
+  type OutgoingHttpHeaders,
+  type ServerResponse,
+} from 'node:http';
+import { Readable } from 'node:stream';
+import type { StoredResponse } from '../../operation/delivery.js';
+import { isWebResponse, type BodyCapture, type HeldResponse } from './held-response.js';
+import { HeldNodeResponse } from './node-response.js';
+import { headersFor } from './response-headers.js';
+
+/** The parts of Fastify's reply that are used here. */
+export interface FastifyReply {
+  readonly raw: ServerResponse;
+  readonly sent: boolean;
+  statusCode: number;
+  getHeaders(): OutgoingHttpHeaders;
+  header(name: string, value: unknown): unknown;
+  removeHeader(name: string): unknown;
+  send(payload?: unknown): unknown;
+}
+
+type Done = (error: null, payload?: unknown) => void;
+
+interface Head {
+  status: number;
+  headers: OutgoingHttpHeaders;
+}
+
+const TEXT = /^(?:text\/|[^;]*[/+](?:json|xml)\s*(?:;|$))/i;
+
+const senders = new WeakMap<FastifyReply, (payload: unknown, done: Done) => void>();
+
+/**
+ * The `onSend` hook. It sees a payload after serialization and before compression, which plugins
+ * add to each route. It takes a callback: an async hook makes Fastify 4 send a redirect twice.
+ */
+export function onSend(_request: unknown, reply: FastifyReply, payload: unknown, done: Done): void {
+  const sender = senders.get(reply);
+  if (sender) sender(payload, done);
+  else done(null, payload);
+}
+
+/** The `onError` hook. If a later hook fails on an answer that has gone on, its error must get out. */
+export function onError(
+  _request: unknown,
+  reply: FastifyReply,
+  _error: unknown,
+  done: () => void,
+): void {
+  if (senders.get(reply) === drop) senders.delete(reply);
+  done();
+}
+
+/** Fastify sends again, with nothing, when a handler returns before its reply has left. */
+function drop(payload: unknown): void {
+  if (payload instanceof Readable) payload.destroy();
+}
+
+export function sendOnFastify(
+  reply: FastifyReply,
+  stored: StoredResponse,
+  before = reply.getHeaders(),
+): void {
+  const head = { status: stored.status, headers: headersFor(stored, before) };
+  // In the hook, so that an earlier hook of the app's is not applied to the stored bytes again.
+  senders.set(reply, (_payload, done) => {
+    const cookies = reply.getHeaders()['set-cookie'];
+    const headers = cookies ? { ...head.headers, 'set-cookie': cookies } : head.headers;
+    proceed(reply, { ...head, headers }, stored.body, done);
+  });
+  setHead(reply, head);
+  reply.send(stored.body);
+}
+
+function proceed(reply: FastifyReply, head: Head, body: Buffer, done: Done): void {
+  senders.set(reply, drop);
+  setHead(reply, head);
+  if (body.length === 0) return done(null, null);
+  // The app's later hooks expect what Fastify has serialized to be a string.
+  const isText = TEXT.test(String(head.headers['content-type'])) && isUtf8(body);
+  done(null, isText ? body.toString() : body);
+}
+
+function setHead(reply: FastifyReply, { status, headers }: Head): void {
+  reply.statusCode = status;
+  const current = reply.getHeaders();
+  for (const name of Object.keys(current)) {
+    if (current[name] === headers[name]) continue;
+    reply.removeHeader(name);
+    reply.raw.removeHeader(name);
+  }
+  for (const [name, value] of Object.entries(headers)) {
+    if (value !== undefined && current[name] !== value) reply.header(name, value);
+  }
+}
+
+/** Holds a reply in its `onSend` hook, or at the Node response if the handler writes to that. */
+export class HeldFastifyResponse implements HeldResponse {
+  private readonly raw: HeldNodeResponse;
+  private done?: Done;
+  private source?: Readable;
+  private held?: Head & { body: Buffer };
+
+  constructor(
+    private readonly reply: FastifyReply,
+    private readonly capture: BodyCapture,
+    private readonly before: OutgoingHttpHeaders,
+  ) {
+    this.raw = new HeldNodeResponse(reply.raw, capture, before, () => ({
+      ...before,
+      ...reply.raw.getHeaders(),
+    }));
+    senders.set(reply, (payload, done) => {
+      if (this.done || capture.isOver) return drop(payload);
+      this.done = done;
+      this.read(payload).catch((error: unknown) => capture.breakOff(error));
+    });
+  }
+
+  restart(): void {
+    this.raw.restart();
+  }
+
+  breakOff(cause: unknown): void {
+    this.capture.breakOff(cause);
+  }
+
+  release(): void {
+    this.raw.release();
+    if (this.held && this.done) proceed(this.reply, this.held, this.held.body, this.done);
+  }
+
+  replace(stored: StoredResponse): void {
+    this.capture.stop();
+    this.source?.destroy();
+    // `sent` is set for a hijacked reply, whose hooks no longer run.
+    if (this.raw.isComplete || this.reply.sent) return this.raw.replace(stored);
+    this.raw.pass();
+    this.reply.raw.once('finish', () => this.raw.ignoreTheApp());
+    if (!this.done) return sendOnFastify(this.reply, stored, this.before);
+    const head = { status: stored.status, headers: headersFor(stored, this.before) };
+    proceed(this.reply, head, stored.body, this.done);
+  }
+
+  private async read(payload: unknown): Promise<void> {
+    const head = { status: this.reply.statusCode, headers: this.reply.getHeaders() };
+    let body = payload;
+    if (isWebResponse(payload)) {
+      const cookies = [head.headers['set-cookie'] ?? [], payload.headers.getSetCookie()].flat();
+      head.status = payload.status;
+      Object.assign(head.headers, Object.fromEntries(payload.headers));
+      if (cookies.length > 0) head.headers['set-cookie'] = cookies;
+      body = payload.body;
+    }
+
+    if (typeof body === 'string' || ArrayBuffer.isView(body)) {
+      this.capture.add(body as string | Uint8Array);
+    } else if (body) {
+      this.source = body instanceof Readable ? body : Readable.from(body as AsyncIterable<unknown>);
+      for await (const chunk of this.source as AsyncIterable<string | Uint8Array>) {
+        if (!this.capture.add(chunk)) return;
+      }
+    }
+    // Fastify leaves this to Node, which would refuse the answer only once it is committed.
+    for (const [name, value] of Object.entries(head.headers)) {
+      validateHeaderName(name);
+      validateHeaderValue(name, String(value));
+    }
+    const whole = this.capture.complete(head.status, head.headers);
+    if (whole) this.held = { ...head, body: whole };
+  }
+}

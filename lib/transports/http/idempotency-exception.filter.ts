@@ -1,0 +1,49 @@
+import { Catch, Inject, Optional, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
+import { throwError } from 'rxjs';
+import { IdempotencyError } from '../../idempotency.error.js';
+import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
+import { OPTIONS } from '../../idempotency.tokens.js';
+import { problemFor } from './answers.js';
+import { send, type PlatformResponse } from './platform.js';
+
+const BRAND = Symbol.for('nestjs-typeorm-idempotency.interruption');
+
+/** Thrown to leave Nest's pipeline with an answer that is already in its final bytes. */
+export class ReadyResponse {
+  readonly [BRAND] = true;
+
+  constructor(readonly send: () => void) {}
+
+  static [Symbol.hasInstance](value: unknown): boolean {
+    return typeof value === 'object' && value !== null && BRAND in value;
+  }
+}
+
+/**
+ * Sends the module's errors as RFC 9457 problems, and replays as stored. It catches nothing else,
+ * so the app's errors keep the app's format. Bound to a method, it comes before the app's catch-all.
+ */
+@Catch(IdempotencyError, ReadyResponse)
+export class IdempotencyExceptionFilter implements ExceptionFilter {
+  constructor(@Optional() @Inject(OPTIONS) private readonly options?: IdempotencyModuleOptions) {}
+
+  catch(exception: IdempotencyError | ReadyResponse, host: ArgumentsHost): unknown {
+    if (BRAND in exception) return exception.send();
+    switch (host.getType<string>()) {
+      case 'http': {
+        const problem = problemFor(exception, { docsUrl: this.options?.docsUrl });
+        return send(host.switchToHttp().getResponse<PlatformResponse>(), problem);
+      }
+      case 'rpc':
+        return throwError(() => exception.getResponse());
+      case 'graphql': {
+        // A plain error: Nest's Apollo driver gives an HttpException a code of its own.
+        const { code, message, operationStatus } = exception;
+        const extensions = { code, status: exception.getStatus(), operationStatus };
+        throw Object.assign(new Error(message), { extensions });
+      }
+      default:
+        throw exception;
+    }
+  }
+}

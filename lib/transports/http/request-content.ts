@@ -1,0 +1,55 @@
+import type { IncomingMessage } from 'node:http';
+import { Stream } from 'node:stream';
+import type { Operation } from '../../operation/operation.js';
+import { parseExactJson } from '../../protocol/exact-json.js';
+import type { Content } from '../../protocol/fingerprint.js';
+import type { Upload } from './uploads.js';
+
+/** What Express's and Fastify's requests have in common. */
+export interface HttpRequest extends Pick<IncomingMessage, 'headers' | 'method'> {
+  params?: unknown;
+  query?: unknown;
+  body?: unknown;
+  /** Present where the app was created with `rawBody: true`. Some plugins keep it as text. */
+  rawBody?: Buffer | string;
+}
+
+export function contentOf(request: HttpRequest, operation: Operation, upload: Upload): Content {
+  const { method, params, query } = request;
+  const { form, bytes } = upload;
+  const exact = exactBody(request);
+  if (operation.fingerprint) {
+    const body = operation.fingerprint(exact === undefined ? request : withBody(request, exact));
+    // Bytes that the option cannot see count as a file does.
+    return { method, params, body, files: bytes ? [bytes] : form?.files };
+  }
+  return {
+    method,
+    params,
+    query,
+    body: form?.fields ?? bytes ?? exact ?? parsedBody(request),
+    files: form?.files,
+  };
+}
+
+/** The request as the options' functions see it. The app's own is left as it is. */
+export function viewOf(request: HttpRequest, formFields: unknown): HttpRequest {
+  if (formFields) return withBody(request, formFields);
+  // They run before any pipe, so `request.body.sku` would turn a forgotten body into a 500.
+  return request.body === undefined && !request.rawBody?.length ? withBody(request, {}) : request;
+}
+
+function withBody(request: HttpRequest, body: unknown): HttpRequest {
+  return Object.create(request, { body: { value: body } }) as HttpRequest;
+}
+
+function parsedBody({ body, rawBody }: HttpRequest): unknown {
+  if (body !== undefined && !(body instanceof Stream)) return body;
+  return rawBody?.length ? rawBody : undefined;
+}
+
+function exactBody({ rawBody, headers, body }: HttpRequest): unknown {
+  const isJson = /^[^;]*[/+]json\s*(?:;|$)/i.test(headers['content-type'] ?? '');
+  if (!rawBody || !isJson || ArrayBuffer.isView(body) || typeof body === 'string') return undefined;
+  return parseExactJson(rawBody.toString().replace(/^\uFEFF/, ''));
+}

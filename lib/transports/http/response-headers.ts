@@ -1,0 +1,43 @@
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { StoredResponse } from '../../operation/delivery.js';
+
+/** They describe the body, whoever set them and when. */
+const DESCRIBING =
+  /^(?:content-(?:type|disposition|encoding|language|location|range)|location|etag|last-modified)$/;
+
+/** They belong to one request or one connection, whoever set them. */
+const PER_REQUEST =
+  /^(?:set-cookie2?|access-control-.*|content-length|date|connection|keep-alive|transfer-encoding|te|trailer|upgrade|proxy-.*)$/;
+
+/**
+ * The headers that a replay repeats: those that describe the body, and those set since `before`.
+ * What middleware set earlier, it sets again for the retry.
+ */
+export function storedHeaders(
+  headers: OutgoingHttpHeaders,
+  before: OutgoingHttpHeaders,
+): StoredResponse['headers'] {
+  const hopByHop = String(headers.connection ?? '')
+    .toLowerCase()
+    .split(/\s*,\s*/);
+  const stored: Record<string, string | string[]> = {};
+  for (const [name, value] of Object.entries(headers)) {
+    if (value === undefined || PER_REQUEST.test(name) || hopByHop.includes(name)) continue;
+    if (DESCRIBING.test(name) || String(value) !== String(before[name])) {
+      stored[name] = Array.isArray(value) ? value.map(String) : String(value);
+    }
+  }
+  return stored;
+}
+
+/** The headers for `response`, on a request whose middleware has set `before`. */
+export function headersFor(
+  response: StoredResponse,
+  before: OutgoingHttpHeaders,
+): OutgoingHttpHeaders {
+  const headers: OutgoingHttpHeaders = {};
+  for (const [name, value] of Object.entries(before)) {
+    if (!DESCRIBING.test(name) && name !== 'content-length') headers[name] = value;
+  }
+  return Object.assign(headers, response.headers);
+}

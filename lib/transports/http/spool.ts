@@ -1,0 +1,139 @@
+import { BadRequestException } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { open, unlink, type FileHandle } from 'node:fs/promises';
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { finished, Readable } from 'node:stream';
+import { IdempotencyError } from '../../idempotency.error.js';
+
+const CHUNK_BYTES = 64 * 1024;
+
+/** Reads a received body from its start, as often as it is called. */
+export type Spool = () => Readable;
+
+/**
+ * Receives the whole of a body that nothing has read, and leaves the request as it found it: whoever
+ * reads it next gets every byte, and waits for no client. The bytes are kept until the response closes.
+ */
+export async function spool(
+  request: IncomingMessage,
+  response: ServerResponse,
+  limit: number,
+): Promise<Spool> {
+  if (request.destroyed) throw incomplete();
+  if (Math.max(Number(request.headers['content-length'] ?? 0), request.readableLength) > limit) {
+    throw tooLarge(limit);
+  }
+  if (hasArrived(request)) return peek(request);
+
+  const file = await openNameless();
+  const stopWatching = finished(response, () => discard(request, file));
+  try {
+    // The rest may have come while the file was opened.
+    if (request.destroyed) throw incomplete();
+    if (hasArrived(request)) {
+      if (request.readableLength > limit) throw tooLarge(limit);
+      return peek(request);
+    }
+    await store(divert(request), file, limit);
+    feed(request, read(file));
+    return () => read(file);
+  } catch (error) {
+    stopWatching();
+    await file.close();
+    throw error;
+  }
+}
+
+/** Not `complete`, which serverless adapters set on a request that has yet to be given its body. */
+function hasArrived(request: Readable): boolean {
+  return (request as Readable & { _readableState: { ended: boolean } })._readableState.ended;
+}
+
+/** A body that fitted in the stream's own buffer. */
+function peek(request: Readable): Spool {
+  if (request.readableLength === 0) return () => Readable.from([]);
+  const bytes = request.read() as Buffer;
+  request.unshift(bytes);
+  return () => Readable.from([bytes]);
+}
+
+/** Without a name no other process can open it, and not even a crash leaves it behind. */
+async function openNameless(): Promise<FileHandle> {
+  const path = join(tmpdir(), `idempotency-${randomUUID()}`);
+  const file = await open(path, 'wx+', 0o600);
+  await unlink(path).catch(async (error: unknown) => {
+    await file.close();
+    throw error;
+  });
+  return file;
+}
+
+/** A stream that has ended cannot be read again, so the request must not see the client's bytes yet. */
+function divert(request: IncomingMessage): Readable {
+  const wire = new Readable({ read: request._read.bind(request) });
+  request._read = () => undefined;
+  if (request.readableLength > 0) wire.push(request.read());
+  request.push = (chunk) => wire.push(chunk);
+  request.once('close', () => wire.destroy(incomplete()));
+  return wire.on('error', () => undefined);
+}
+
+async function store(wire: Readable, file: FileHandle, limit: number): Promise<void> {
+  let length = 0;
+  try {
+    for await (const chunk of wire.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+      length += chunk.length;
+      if (length > limit) throw tooLarge(limit);
+      await file.appendFile(chunk);
+    }
+  } finally {
+    // As Node does with a body that nobody wants: many clients read no answer until they have sent it.
+    wire.resume();
+  }
+}
+
+function read(file: FileHandle): Readable {
+  async function* chunks(): AsyncGenerator<Buffer> {
+    for (let position = 0; ;) {
+      const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+      const { bytesRead } = await file
+        .read(buffer, 0, CHUNK_BYTES, position)
+        .catch((error: unknown) => {
+          // It is closed with the response.
+          throw file.fd === -1 ? incomplete() : error;
+        });
+      if (bytesRead === 0) return;
+      position += bytesRead;
+      yield buffer.subarray(0, bytesRead);
+    }
+  }
+  return Readable.from(chunks(), { objectMode: false });
+}
+
+function feed(request: IncomingMessage, source: Readable): void {
+  const push = (chunk: Buffer | null): boolean => Readable.prototype.push.call(request, chunk);
+  request._read = () => void source.resume();
+  source.on('data', (chunk: Buffer) => push(chunk) || source.pause());
+  source.on('end', () => push(null));
+  source.on('error', (error) => request.destroy(error));
+}
+
+function discard(request: IncomingMessage, file: FileHandle): void {
+  file.close().catch(() => undefined);
+  if (hasArrived(request)) return;
+  // A reader that is still at it must not take a part for the whole. Node would also drop the
+  // connection, which is sound and may be serving its next request.
+  request._destroy = (_error, done) => done();
+  request.destroy();
+}
+
+function incomplete(): Error {
+  return new BadRequestException('The connection closed before the request body was read.');
+}
+
+function tooLarge(limit: number): Error {
+  const detail = `The request body is larger than ${limit} bytes, the most that this operation accepts.`;
+  return new IdempotencyError('idempotency_upload_too_large', detail);
+}

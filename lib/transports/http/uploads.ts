@@ -1,0 +1,60 @@
+import type { IncomingMessage } from 'node:http';
+import { Stream } from 'node:stream';
+import type { Operation } from '../../operation/operation.js';
+import type { HashedBytes } from '../../protocol/fingerprint.js';
+import { hashOf, isForm, parseForm, type Form } from './form.js';
+import { parsedForm } from './parsed-form.js';
+import type { HttpRequest } from './request-content.js';
+import type { Spool } from './spool.js';
+
+/** What a request carried, where `request.body` does not tell. */
+export interface Upload {
+  form?: Form;
+  /** A body of another type, which no parser has read. */
+  bytes?: HashedBytes;
+}
+
+/** Whether there is a body, and it is all still in the request's stream. */
+export function isUnread(request: IncomingMessage): boolean {
+  const { headers, httpVersionMajor, method } = request;
+  const length = headers['content-length'];
+  // HTTP/2 frames a body of unknown length without any header.
+  const mayBeChunked =
+    'transfer-encoding' in headers ||
+    (httpVersionMajor > 1 && !['GET', 'HEAD'].includes(method ?? ''));
+  const hasBody = length === undefined ? mayBeChunked : Number(length) > 0;
+  return hasBody && !request.readableDidRead && !request.readableEnded && !request.readableFlowing;
+}
+
+export async function spooledUpload({ headers }: HttpRequest, spool: Spool): Promise<Upload> {
+  return isForm(headers)
+    ? { form: await parseForm(spool(), headers) }
+    : { bytes: await hashOf(spool()) };
+}
+
+/** For a body that was read before its route. It throws rather than let two bodies pass for one. */
+export async function parsedUpload(
+  request: HttpRequest,
+  raw: IncomingMessage,
+  operation: Operation,
+): Promise<Upload> {
+  if (!raw.readableDidRead && !raw.readableFlowing) return {};
+  if (isForm(request.headers)) {
+    const form = await parsedForm(request);
+    if (form) return { form };
+    throw new Error(
+      `An upload to "${operation.name}" was read before its route and its files were not kept, so ` +
+        `it cannot be told from another upload and was not run. Read it in an interceptor, such as ` +
+        `FileInterceptor, or in the handler.`,
+    );
+  }
+
+  const body = request.body ?? request.rawBody;
+  const isLost = body instanceof Stream || (body === undefined && request.body !== null);
+  if (!isLost || operation.fingerprint) return {};
+  throw new Error(
+    `A body sent to "${operation.name}" was read before its route and is not in request.body, so ` +
+      `it cannot be told from another body and was not run. Leave it to the handler, put it in ` +
+      `request.body, or select it with the "fingerprint" option.`,
+  );
+}

@@ -1,0 +1,104 @@
+import { Inject, Injectable } from '@nestjs/common';
+import { types } from 'node:util';
+import { defer, type Observable } from 'rxjs';
+import {
+  digestOf,
+  givenAccount,
+  givenBusinessId,
+  givenKey,
+} from '../../execution/delivery-fields.js';
+import { Executor } from '../../execution/executor.js';
+import { IdempotencyError } from '../../idempotency.error.js';
+import type {
+  IdempotencyModuleOptions,
+  IdempotentOptions,
+  Identifier,
+  LedgerOptions,
+} from '../../idempotency.options.js';
+import { OPTIONS } from '../../idempotency.tokens.js';
+import type { Delivery } from '../../operation/delivery.js';
+import { assertConsistent } from '../../operation/operation.contract.js';
+import { resolveOperation, type Operation } from '../../operation/operation.js';
+import { OperationRegistry } from '../../operation/operation.registry.js';
+import { markHandlerEntry } from '../../transaction/context.js';
+import { Invocation, valuesOf, type Invocable } from '../invocation.js';
+
+/** What `IdempotencyService.run` is to do once. Options left out take the module's defaults. */
+export interface RunOptions<Input = unknown> extends Omit<
+  IdempotentOptions,
+  'key' | 'required' | 'fingerprint' | 'ledger' | 'manualAck' | 'maxUploadBytes'
+> {
+  account: Identifier;
+  operation: string;
+  /** Any printable text of up to 255 characters, or a whole number. */
+  key: Identifier;
+  /** What was asked. The same key with another input is refused. */
+  input?: Input;
+  ledger?:
+    | boolean
+    | (Omit<LedgerOptions, 'id'> & { id?: (input: Input) => Identifier | null | undefined });
+  /** From `OperationLedger.authorize`: permits one more effect for a known business id. */
+  intent?: string;
+  /** When the instruction was first sent, such as the time at which its job was queued. */
+  firstSent?: Date;
+}
+
+@Injectable()
+export class JobTransport {
+  constructor(
+    @Inject(OPTIONS) private readonly defaults: IdempotencyModuleOptions,
+    private readonly operations: OperationRegistry,
+    private readonly executor: Executor,
+  ) {}
+
+  async run<Input, Result>(
+    job: RunOptions<Input>,
+    work: () => Result | PromiseLike<Result>,
+  ): Promise<Result> {
+    const operation = this.operationOf(job);
+    const handle = (): Observable<Result> =>
+      defer(async () => {
+        markHandlerEntry();
+        return work();
+      });
+    const call: Invocable = {
+      operation,
+      next: { handle: () => call.atHandler?.({ handle }) ?? handle() },
+    };
+    const { reply } = await new Invocation(call).deliver(this.executor, deliveryOf(job, operation));
+    return valuesOf(reply).at(-1) as Result;
+  }
+
+  private operationOf<Input>({ operation: name, ...job }: RunOptions<Input>): Operation {
+    const owner = `run(${JSON.stringify(name)})`;
+    const options = { ...job, key: undefined, required: true };
+    const operation = resolveOperation({ name, options, owner, carrier: 'payload' }, this.defaults);
+    assertConsistent(operation, this.operations.named(name), owner);
+    this.operations.add(operation);
+    return operation;
+  }
+}
+
+function deliveryOf<Input>(job: RunOptions<Input>, operation: Operation): Delivery {
+  const key = givenKey(job.key);
+  if (key === undefined) {
+    throw new IdempotencyError('idempotency_key_required', `run("${operation.name}") needs a key.`);
+  }
+  return {
+    operation,
+    key,
+    account: givenAccount(job.account),
+    digest: digestOf({ body: job.input }),
+    ...(operation.ledger && {
+      businessId: givenBusinessId(operation.ledger.id?.(job.input)),
+      intent: job.intent,
+      firstSent: timeOf(job.firstSent),
+    }),
+  };
+}
+
+function timeOf(firstSent: Date | undefined): number | undefined {
+  if (firstSent === undefined) return undefined;
+  if (types.isDate(firstSent) && !Number.isNaN(firstSent.getTime())) return firstSent.getTime();
+  throw new IdempotencyError('idempotency_first_sent_invalid', '"firstSent" must be a valid Date.');
+}
