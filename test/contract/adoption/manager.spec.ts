@@ -143,7 +143,7 @@ describeEach(serverDatabases, 'an injected repository', (database) => {
 });
 
 describeEach(databases, '`ambient: false` with one connection', (database) => {
-  const app = useRoutes(database, isServer(database) ? { typeorm: { poolSize: 1 } } : {});
+  const app = useRoutes(database, { typeorm: { poolSize: 1 }, idempotency: { timeout: '10s' } });
 
   it.each<[string, (injected) => Promise<unknown>]>([
     ['a read', ({ notes }) => notes.find()],

@@ -1,4 +1,4 @@
-import { databases, describeEach, isServer, serverDatabases } from '../../support/index.js';
+import { databases, describeEach, serverDatabases } from '../../support/index.js';
 import { messageOf } from '../transaction/stage.js';
 import { playMany, ROUTES, useRoutes } from './routes.js';
 
@@ -87,7 +87,7 @@ describeEach(serverDatabases, 'a service that calls run()', (database) => {
 });
 
 describeEach(databases, 'run() with one connection', (database) => {
-  const app = useRoutes(database, isServer(database) ? { typeorm: { poolSize: 1 } } : {});
+  const app = useRoutes(database, { typeorm: { poolSize: 1 }, idempotency: { timeout: '10s' } });
 
   it('says that it needs a second one once the request has written', async () => {
     const { text } = await app.play((injected) => messageOf(writeAndRun(injected)));

@@ -62,13 +62,13 @@ describeEach(postgresOnly, "a service that changes PostgreSQL's settings", (data
     await app.play(() => 'earlier', '/ledger', 'earlier');
     const { json } = await app.play(async (injected) => {
       await saveForTenant(injected);
-      await app.nest.get(EffectOutbox).enqueue('mail', {});
+      await app.nest.get(EffectOutbox).enqueue('receipt', {});
       const earlier = { account: 'alice', operation: 'stage.ledger', key: 'earlier' };
       return app.nest.get(OperationLedger).find(earlier);
     }, '/ledger');
 
     expect(json.state).toBe('completed');
-    expect(await app.count('IdempotencyEffect', { name: 'mail' })).toBe(1);
+    expect(await app.count('IdempotencyEffect', { name: 'receipt' })).toBe(1);
   });
 
   it("keeps its record out of a table of the same name in the service's schema", async () => {
