@@ -62,7 +62,7 @@ export const providers: Provider[] = [
     provide: AmbientTransaction,
     inject: [OPTIONS, DIALECT, ConnectionPool],
     useFactory: (options: Options, dialect: Dialect, pool: ConnectionPool) =>
-      new AmbientTransaction(dialect, pool, dataSourceName(options)),
+      AmbientTransaction.install(dialect, pool, dataSourceName(options)),
   },
   {
     provide: Database,

@@ -76,7 +76,7 @@ export interface Dialect {
   /** Opens a connection beside the pool. */
   connectForClaims(onLost: () => void): Promise<ClaimSession>;
   /** Whether an attempt holds the lock, or is still committing under it. It takes no lock. */
-  isHeld(lock: string): Sql;
+  isLocked(lock: string): Sql;
   /** The second of those two alone, for a caller that holds the lock itself. */
   isCommitting(lock: string): Sql;
 }

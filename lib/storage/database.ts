@@ -76,7 +76,7 @@ export class Database implements Queryable {
   /** Whether an attempt, in any process, holds the lock or is still committing under it. */
   async isHeld(lock: string, on: Queryable = this): Promise<boolean> {
     if (this.running.has(lock)) return true;
-    const [row] = await on.query(sql`SELECT ${this.dialect.isHeld(lock)} AS held`);
+    const [row] = await on.query(sql`SELECT ${this.dialect.isLocked(lock)} AS held`);
     return Number(row?.held) > 0;
   }
 

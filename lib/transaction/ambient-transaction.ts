@@ -14,6 +14,7 @@ import { SharedConnection } from './sqlite/shared-connection.js';
 import { JoinedDataSource } from './typeorm/joined-data-source.js';
 import { Overrides } from './typeorm/overrides.js';
 import { guardQueryCache } from './typeorm/query-cache.js';
+import { assertJoins } from './typeorm/self-test.js';
 
 const INSTALLED = Symbol.for('nestjs-typeorm-idempotency.installed');
 
@@ -29,7 +30,18 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
   private readonly managers = new WeakMap<AttemptTransaction, EntityManager>();
   private readonly callbacks = new Set<Promise<void>>();
 
-  constructor(
+  /** `name` is the data source's, for errors. */
+  static async install(
+    dialect: Dialect,
+    pool: ConnectionPool,
+    name: string,
+  ): Promise<AmbientTransaction> {
+    const ambient = new AmbientTransaction(dialect, pool, name);
+    await assertJoins(dialect.dataSource);
+    return ambient;
+  }
+
+  private constructor(
     private readonly dialect: Dialect,
     private readonly pool: ConnectionPool,
     name: string,
@@ -51,10 +63,13 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
     const joining = {
       scope: () => this.scope(),
       assertConnectionExists: () => this.current()?.connection.assertAnotherExists(),
+      noteOutsideUse: (isUsing: () => boolean) =>
+        this.current()?.connection.noteOutsideUse(isUsing),
     };
     this.joined = new JoinedDataSource(dialect, joining, this.overrides);
     guardQueryCache(dataSource, this.overrides, {
       readsUncommitted: (runner) => this.readsUncommitted(runner),
+      attempt: () => this.current(),
       afterCommit: (afterCommit) => this.attach({ afterCommit }),
     });
   }

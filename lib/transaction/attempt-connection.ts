@@ -38,6 +38,7 @@ export class AttemptConnection {
   private releasing?: Promise<void>;
   private running?: Promise<unknown>;
   private isClosed = false;
+  private readonly outsideUses: (() => boolean)[] = [];
   private readonly reads = new Set<Promise<unknown>>();
 
   constructor(
@@ -54,17 +55,30 @@ export class AttemptConnection {
 
   /** Throws where this attempt and those around it hold every connection that there is. */
   assertAnotherExists(): void {
-    const { shared, poolSize } = this.sources.dialect;
-    if (this.countHeld() < poolSize) return;
-    const cure = shared ? 'move to a database server' : 'raise "poolSize" of the data source';
-    throw refused(
-      `This needs a second connection, since it does not join the transaction of ` +
-        `"${this.operation.name}", which holds the only one that is left. Use current().manager, ` +
-        `do it before the attempt's first write or in afterCommit(), or ${cure}.`,
+    if (this.countHeld() < this.sources.dialect.poolSize) return;
+    throw this.needsSecond(
+      `it does not join the transaction of "${this.operation.name}", which holds the only one ` +
+        `that is left. Use current().manager, do it before the first write or in afterCommit()`,
+    );
+  }
+
+  /** Where the pool has one connection: notes that work which does not join is about to take it. */
+  noteOutsideUse(isUsing: () => boolean): void {
+    this.assertAnotherExists();
+    this.outsideUses.push(isUsing);
+  }
+
+  /** Throws where the only connection is held by the handler's own work, which does not join. */
+  private assertNotTakenByCaller(): void {
+    if (!this.isUsedOutside()) return;
+    throw this.needsSecond(
+      `"${this.operation.name}" holds the only one in work that does not join its attempt. ` +
+        `End that work first, or do it through current().manager`,
     );
   }
 
   open(isolation: IsolationLevel): Promise<Session> {
+    if (!this.opening) this.assertNotTakenByCaller();
     return (this.opening ??= this.begin(isolation).catch((error: unknown) => {
       this.opening = undefined;
       throw error;
@@ -73,6 +87,7 @@ export class AttemptConnection {
 
   /** Runs a read on a connection of its own, while no transaction is open. */
   async read<T>(send: (runner: QueryRunner) => Promise<T>): Promise<T> {
+    this.assertNotTakenByCaller();
     const runner = this.sources.createAppRunner();
     const reading = this.sources.detach(() => send(runner).finally(() => runner.release()));
     if (this.sources.dialect.poolSize > 1) return reading;
@@ -117,6 +132,17 @@ export class AttemptConnection {
     // Nothing can be sent behind a commit that is out.
     if (this.isCommitting) this.borrowed?.session.sever();
     return this.release();
+  }
+
+  private isUsedOutside(): boolean {
+    const isUsed = this.outsideUses.some((isUsing) => isUsing());
+    return isUsed || (this.enclosing?.isUsedOutside() ?? false);
+  }
+
+  private needsSecond(why: string): Error {
+    const { shared } = this.sources.dialect;
+    const cure = shared ? 'move to a database server' : 'raise "poolSize" of the data source';
+    return refused(`This needs a second connection, since ${why}, or ${cure}.`);
   }
 
   private countHeld(): number {

@@ -54,6 +54,8 @@ export class AttemptTransaction implements Host {
   /** Whether a rollback would take anything back. */
   private hasWork = false;
   private first?: FirstUnit;
+  /** A first unit that only read has left its snapshot behind. */
+  private hasOldSnapshot = false;
   /** The database has ended the transaction. The first unit's rollback begins it again. */
   private isLost = false;
 
@@ -207,6 +209,7 @@ export class AttemptTransaction implements Host {
         if (first.savepoint) await first.savepoint.release();
         else await this.connection.session?.assertCommittable?.();
         this.first = undefined;
+        this.hasOldSnapshot = this.shortfall() === 'stale';
       },
       rollBack: async () => {
         this.assertUsable();
@@ -233,9 +236,15 @@ export class AttemptTransaction implements Host {
   private async open(text = 'SELECT'): Promise<Session> {
     this.assertIntact();
     const level = this.levelFor(text);
-    if (!this.connection.isWanted) this.level = level;
+    if (!this.connection.isWanted) {
+      this.level = level;
+      this.hasOldSnapshot = false;
+    }
     const session = this.connection.session ?? (await this.connection.open(level));
-    if (level !== this.level) await this.connection.track(session.restart((this.level = level)));
+    if (level !== this.level || (this.hasOldSnapshot && !this.hasWork)) {
+      this.hasOldSnapshot = false;
+      await this.connection.track(session.restart((this.level = level)));
+    }
     this.assertIntact();
     return session;
   }

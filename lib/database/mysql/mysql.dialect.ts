@@ -110,7 +110,7 @@ export class MysqlDialect implements Dialect {
     return new MysqlClaims(side, this.server);
   }
 
-  isHeld(lock: string): Sql {
+  isLocked(lock: string): Sql {
     const isLocked = sql`IS_USED_LOCK(${this.server.lockName(lock)}) IS NOT NULL`;
     return sql`(${isLocked} OR ${this.isCommitting(lock)})`;
   }

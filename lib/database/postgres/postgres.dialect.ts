@@ -93,8 +93,8 @@ export class PostgresDialect implements Dialect {
     return new PostgresClaims(side, this.server.locks);
   }
 
-  isHeld(lock: string): Sql {
-    return this.server.locks.isHeld(lock);
+  isLocked(lock: string): Sql {
+    return this.server.locks.isLocked(lock);
   }
 
   isCommitting(lock: string): Sql {

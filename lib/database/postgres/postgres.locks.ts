@@ -39,14 +39,14 @@ export class PostgresLocks {
     return statement.with(ids.flatMap((id) => [this.high(id), low(id)]));
   }
 
-  isHeld(lock: string, condition = raw('TRUE')): Sql {
+  isLocked(lock: string, condition = raw('TRUE')): Sql {
     return sql`(SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND ${condition}
       AND classid = ${this.high(lock) >>> 0} AND objid = ${low(lock) >>> 0}
       AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))`;
   }
 
   isCommitting(lock: string): Sql {
-    return this.isHeld(lock, raw('objsubid = 1'));
+    return this.isLocked(lock, raw('objsubid = 1'));
   }
 
   private arrays(locks: readonly (string | undefined)[]): string[] {

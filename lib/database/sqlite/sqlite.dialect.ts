@@ -85,7 +85,7 @@ export class SqliteDialect implements Dialect {
     });
   }
 
-  isHeld(): Sql {
+  isLocked(): Sql {
     return raw('0');
   }
 

@@ -6,6 +6,7 @@ import {
   joinedRunnerClass,
   type JoinedRunner,
   type JoinedRunnerClass,
+  type OnlyConnection,
   type RunnerOptions,
 } from './joined-runner.js';
 import type { Overrides } from './overrides.js';
@@ -19,11 +20,9 @@ const PERSISTING_METHODS = ['save', 'remove', 'softRemove', 'recover'] as const;
 type Method = (...args: unknown[]) => Promise<unknown>;
 type CreateRunner = (mode?: ReplicationMode) => QueryRunner;
 
-export interface Joining {
+export interface Joining extends OnlyConnection {
   /** The scope that the caller's work joins by itself, if there is one. */
   scope(): Scope | undefined;
-  /** Throws if work outside the caller's attempt would wait for that attempt's connection. */
-  assertConnectionExists(): void;
 }
 
 /**
@@ -44,10 +43,7 @@ export class JoinedDataSource {
   ) {
     const dataSource = (this.dataSource = dialect.dataSource);
     this.transactionalHooks = new TransactionalHooks(dataSource);
-    this.JoinedRunner = joinedRunnerClass(dataSource, {
-      createAppRunner: this.createAppRunner,
-      assertConnectionExists: () => joining.assertConnectionExists(),
-    });
+    this.JoinedRunner = joinedRunnerClass(dataSource, this.createAppRunner, joining);
     if (dialect.shared) mute(dialect.shared.runner);
 
     // A select builder asks for this just before it asks for its runner, and nothing else does.
@@ -163,7 +159,7 @@ export class JoinedDataSource {
     const connect = runner.connect.bind(runner);
     let connecting: Promise<unknown> | undefined;
     runner.connect = async () => {
-      if (!connecting) this.joining.assertConnectionExists();
+      if (!connecting) this.joining.noteOutsideUse(() => !runner.isReleased);
       return (connecting = connect());
     };
     return runner;

@@ -32,11 +32,12 @@ export interface RunnerOptions {
   readonly onJoin?: (scope: Scope) => void;
 }
 
-export interface RunnerSources {
-  /** A runner of the app's that joins nothing. */
-  createAppRunner(): QueryRunner;
-  /** Throws if work outside the caller's attempt would wait for that attempt's connection. */
+/** For work that does not join the caller's attempt, where there is one connection for both. */
+export interface OnlyConnection {
+  /** Throws if the attempt has it. */
   assertConnectionExists(): void;
+  /** The same, and the attempt cannot have it for as long as `isUsing` says so. */
+  noteOutsideUse(isUsing: () => boolean): void;
 }
 
 export type JoinedRunnerClass = new (origin: Scope, options: RunnerOptions) => JoinedRunner;
@@ -60,7 +61,8 @@ type Listener = () => void;
  */
 export function joinedRunnerClass(
   dataSource: DataSource,
-  sources: RunnerSources,
+  createAppRunner: () => QueryRunner,
+  only: OnlyConnection,
 ): JoinedRunnerClass {
   const Native = dataSource.driver.createQueryRunner('master').constructor as new (
     driver: Driver,
@@ -84,11 +86,13 @@ export function joinedRunnerClass(
 
     override async connect(): Promise<unknown> {
       const scope = this.scope();
-      return scope ? scope.host.connect() : (this.pooled ??= sources.createAppRunner()).connect();
+      return scope ? scope.host.connect() : (this.pooled ??= createAppRunner()).connect();
     }
 
     override async query(text: string, values?: unknown[], structured?: boolean): Promise<unknown> {
       if (this.isReleased) throw blameModule(new QueryRunnerAlreadyReleasedError());
+      // Throws for a late statement, before any subscriber hears of it.
+      this.scope();
       const transaction = this.transactions.at(-1);
       const runner = this as unknown as JoinedRunner;
       const statement = new RunnerStatement(runner, { text, values, structured }, !transaction);
@@ -107,7 +111,7 @@ export function joinedRunnerClass(
     override async startTransaction(isolation?: IsolationLevel): Promise<void> {
       const around = this.scope();
       if (!around) return super.startTransaction(isolation);
-      if (!around.host.isAttempt) sources.assertConnectionExists();
+      if (!around.host.isAttempt) only.noteOutsideUse(() => this.isTransactionActive);
       const transaction = new InnerTransaction(
         around,
         this.options.hasCallback ? undefined : this.writer,
@@ -179,7 +183,7 @@ export function joinedRunnerClass(
 
     private async send(statement: RunnerStatement, own?: InnerTransaction): Promise<unknown> {
       const wanted = this.scope();
-      if (wanted?.host.isAttempt === false) sources.assertConnectionExists();
+      if (wanted?.host.isAttempt === false) only.assertConnectionExists();
       const read = wanted?.host.readOutside?.(wanted, statement);
       if (wanted && read) {
         this.options.onJoin?.(wanted);
@@ -198,7 +202,7 @@ export function joinedRunnerClass(
     }
 
     private sendOnPool(statement: RunnerStatement): Promise<unknown> {
-      const runner = this.pooled ?? sources.createAppRunner();
+      const runner = this.pooled ?? createAppRunner();
       if (!this.options.releasesEachTime) return statement.sendOn((this.pooled = runner));
       return statement.sendOn(runner).finally(() => runner.release());
     }

@@ -4,6 +4,8 @@ import type { Overrides } from './overrides.js';
 export interface CacheWatcher {
   /** Whether what this runner reads may yet be rolled back. */
   readsUncommitted(runner: unknown): boolean;
+  /** The caller's attempt, if it runs in one. */
+  attempt(): object | undefined;
   /** Calls `callback` once the caller's attempt has committed. Outside one it does nothing. */
   afterCommit(callback: () => unknown): void;
 }
@@ -22,15 +24,26 @@ export function guardQueryCache(
     if (!watcher.readsUncommitted(args[2])) await store(...args);
   });
 
-  // Until the commit, another request can fill the entry again with the old rows.
+  // Until the commit, another request can fill an evicted entry again with the old rows.
+  const evictors = new WeakSet<object>();
+  const evictAgain = (evict: () => unknown): void => {
+    const attempt = watcher.attempt();
+    if (attempt) evictors.add(attempt);
+    watcher.afterCommit(evict);
+  };
+  const get = cache.getFromCache.bind(cache);
+  overrides.set(cache, 'getFromCache', async (...args: Parameters<typeof get>) => {
+    const attempt = watcher.attempt();
+    return attempt && evictors.has(attempt) ? undefined : get(...args);
+  });
   const remove = cache.remove.bind(cache);
   overrides.set(cache, 'remove', (...args: Parameters<typeof remove>) => {
-    watcher.afterCommit(() => remove(args[0]));
+    evictAgain(() => remove(args[0]));
     return remove(...args);
   });
   const clear = cache.clear.bind(cache);
   overrides.set(cache, 'clear', (...args: Parameters<typeof clear>) => {
-    watcher.afterCommit(() => clear());
+    evictAgain(() => clear());
     return clear(...args);
   });
 }

@@ -96,7 +96,9 @@ describeEach(serverDatabases, 'a service that takes a named lock', (database) =>
         return answers;
       }, route);
 
-      expect(json).toEqual([true, true, true, true, false]);
+      // An attempt on MySQL keeps the name by taking it again, so there is always one to release.
+      const tooMany = database !== 'postgres' && route !== '/plain';
+      expect(json).toEqual([true, true, true, true, tooMany]);
     });
   });
 
