@@ -1,13 +1,13 @@
-import { Till, tillOf, tillOptions } from '../contract/keys/till.js';
+import { PaymentsFixture, fixtureOf, paymentsOptions } from '../contract/keys/payments-fixture.js';
 import { checkpoint, serveFixture } from '../support/index.js';
 
 await serveFixture(
-  tillOptions({
+  paymentsOptions({
     typeorm: { poolSize: 4 },
-    configure: (nest) => (nest.get(Till).always = () => checkpoint('written')),
+    configure: (nest) => (nest.get(PaymentsFixture).always = () => checkpoint('written')),
   }),
   {
-    runs: (app) => tillOf(app).runs,
-    queryNext: (app, statement) => tillOf(app).once(() => app.dataSource.query(statement)),
+    runs: (app) => fixtureOf(app).runs,
+    queryNext: (app, statement) => fixtureOf(app).once(() => app.dataSource.query(statement)),
   },
 );

@@ -1,4 +1,4 @@
-import { expectProblem, expectReplay } from '../contract/keys/till.js';
+import { expectProblem, expectReplay } from '../contract/keys/payments-fixture.js';
 import {
   type AppProcess,
   describeEach,

@@ -1,6 +1,6 @@
-import { Depot, depotOptions } from '../contract/ledger/depot.js';
+import { ShipmentsFixture, shipmentsOptions } from '../contract/ledger/shipments-fixture.js';
 import { checkpoint, serveFixture } from '../support/index.js';
 
-await serveFixture(depotOptions({ typeorm: { synchronize: false } }), {
-  pauseNext: (app) => void (app.nest.get(Depot).next = () => checkpoint('written')),
+await serveFixture(shipmentsOptions({ typeorm: { synchronize: false } }), {
+  pauseNext: (app) => void (app.nest.get(ShipmentsFixture).next = () => checkpoint('written')),
 });

@@ -1,5 +1,5 @@
 import {
-  depotOptions,
+  shipmentsOptions,
   ledgerOf,
   named,
   reset,
@@ -8,7 +8,7 @@ import {
   signed,
   statusOf,
   withIntent,
-} from '../contract/ledger/depot.js';
+} from '../contract/ledger/shipments-fixture.js';
 import {
   type AppProcess,
   databases,
@@ -24,7 +24,7 @@ const call = { key: 'k', json: { order: 'o1' } };
 
 describeEach(databases, 'a ledger under rivals', (name) => {
   const database = useDatabase(name);
-  const app = useApp({ database }, depotOptions());
+  const app = useApp({ database }, shipmentsOptions());
   const authorize = async () =>
     (await ledgerOf(app).authorize({ ...named('reject', 'k'), ...signed })).intent;
   // SQLite serves one process, so there all the rivals come to that one.

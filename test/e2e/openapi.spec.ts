@@ -7,7 +7,7 @@ import {
   SwaggerModule,
 } from '@nestjs/swagger';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
-import { useTill } from '../contract/keys/till.js';
+import { usePayments } from '../contract/keys/payments-fixture.js';
 
 class Receipt {
   @ApiProperty({ type: Number })
@@ -52,7 +52,7 @@ class DocumentedController {
 }
 
 describe('the OpenAPI document', () => {
-  const app = useTill({ database: 'sqljs' }, { controllers: [DocumentedController] });
+  const app = usePayments({ database: 'sqljs' }, { controllers: [DocumentedController] });
   const paths = () => SwaggerModule.createDocument(app.nest, new DocumentBuilder().build()).paths;
   const codes = ({ content }) => content['application/problem+json'].schema.properties.code.enum;
 

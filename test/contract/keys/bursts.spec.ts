@@ -1,9 +1,9 @@
 import { expireKey } from 'nestjs-typeorm-idempotency/testing';
 import { databases, describeEach } from '../../support/index.js';
-import { expectProblem, expectReplay, tally, useTill } from './till.js';
+import { expectProblem, expectReplay, tally, usePayments } from './payments-fixture.js';
 
 describeEach(databases, 'a burst of retries', (database) => {
-  const app = useTill({ database });
+  const app = usePayments({ database });
   const pay = (key: string, call = {}) => app.post('/pay', { key, ...call });
 
   it('gives each delivery its own answer, though their reads travel together', async () => {

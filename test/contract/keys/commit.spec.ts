@@ -8,7 +8,14 @@ import {
   until,
   useDatabase,
 } from '../../support/index.js';
-import { begin, expectProblem, startTill, tally, tillOf, useTill } from './till.js';
+import {
+  begin,
+  expectProblem,
+  startPayments,
+  tally,
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const call = { key: 'k', json: { amount: 5 } };
 
@@ -18,7 +25,7 @@ const deferring = databases
   .flatMap((database) => platforms.map((platform) => ({ database, platform })));
 
 describeEach(deferring, 'a commit that a deferred constraint fails', (target) => {
-  const app = useTill(target);
+  const app = usePayments(target);
   beforeAll(() =>
     app.dataSource.query(
       'CREATE TABLE refund (payment int REFERENCES payment (id) DEFERRABLE INITIALLY DEFERRED)',
@@ -26,7 +33,7 @@ describeEach(deferring, 'a commit that a deferred constraint fails', (target) =>
   );
 
   it.each(['k', undefined])('is no success, and keeps nothing (key: %s)', async (key) => {
-    tillOf(app).once(
+    fixtureOf(app).once(
       async () => void (await app.dataSource.query('INSERT INTO refund VALUES (-1)')),
     );
 
@@ -42,7 +49,7 @@ describeEach(serverTargets, 'a dropped connection', ({ database: name, platform 
   let proxy, app;
   beforeEach(async () => {
     proxy = await startProxy(database);
-    app = await startTill({ database: proxy, platform }, { typeorm: { dropSchema: true } });
+    app = await startPayments({ database: proxy, platform }, { typeorm: { dropSchema: true } });
   });
   afterEach(async () => {
     await app.close();

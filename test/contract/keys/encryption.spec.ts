@@ -4,11 +4,11 @@ import {
   changeRecords,
   expectProblem,
   expectReplay,
-  startTill,
+  startPayments,
   tally,
-  tillOf,
-  useTill,
-} from './till.js';
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const OLD = 'the old secret, of thirty-two bytes or more';
 const NEW = new Uint8Array(32).fill(7);
@@ -17,10 +17,10 @@ const under = (...keys) => ({ idempotency: keys.length > 0 ? { encryption: { key
 const recordsOf = (app) => app.dataSource.getRepository(IdempotencyRecord).find();
 
 describeEach(databases, 'an encrypted record', (database) => {
-  const app = useTill({ database }, under(OLD));
+  const app = usePayments({ database }, under(OLD));
 
   it('replays, and shows neither body nor headers in its row', async () => {
-    tillOf(app).once(() => ({ iban: 'ES9121000418' }));
+    fixtureOf(app).once(() => ({ iban: 'ES9121000418' }));
     const first = await app.post('/pay', call);
     const [{ response }] = await recordsOf(app);
 
@@ -60,7 +60,7 @@ describeEach(databases, 'an encrypted record', (database) => {
     const bobs = await app.post('/pay', { ...call, account: 'bob' });
     expectProblem(bobs, 500, 'idempotency_record_unreadable');
     expect((await app.post('/pay', call)).replayed).toBe(true);
-    expect(tillOf(app).runs).toBe(2);
+    expect(fixtureOf(app).runs).toBe(2);
   });
 });
 
@@ -74,7 +74,7 @@ describeEach(
     beforeAll(async () => {
       const secrets = { none: [], old: [OLD], both: [NEW, OLD], new: [NEW] };
       for (const [name, keys] of Object.entries(secrets)) {
-        apps[name] = await startTill({ database }, under(...keys));
+        apps[name] = await startPayments({ database }, under(...keys));
       }
     });
     afterAll(() => Promise.all(Object.values(apps).map((app) => app.close())));
@@ -98,11 +98,11 @@ describeEach(
     ])('what "%s" wrote is a 500 under "%s", and does not run again', async (writer, reader) => {
       const key = `${writer}-${reader}`;
       await apps[writer].post('/pay', { ...call, key });
-      const { runs } = tillOf(apps[reader]);
+      const { runs } = fixtureOf(apps[reader]);
 
       const retry = await apps[reader].post('/pay', { ...call, key });
       expectProblem(retry, 500, 'idempotency_record_unreadable');
-      expect(tillOf(apps[reader]).runs).toBe(runs);
+      expect(fixtureOf(apps[reader]).runs).toBe(runs);
     });
 
     it('gives one request another fingerprint under each secret', async () => {

@@ -7,26 +7,26 @@ import {
   expectReplay,
   refuse,
   tally,
-  Till,
-  tillOf,
-  useTill,
-} from './till.js';
+  PaymentsFixture,
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 @Controller()
 class ReceiptsController {
-  constructor(private readonly till: Till) {}
+  constructor(private readonly fixture: PaymentsFixture) {}
 
   @Post('faulty')
   @Idempotent('faulty', { keepWrites: () => JSON.parse('{') })
   faulty() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('receipts')
   @Idempotent('receipts')
   async create(@Res() response) {
-    const { status = 201, body = 'paid' } = (await this.till.pay()) as never;
-    response.header('Location', '/receipts/1').header('ETag', '"v1"').header('X-Till', '7');
+    const { status = 201, body = 'paid' } = (await this.fixture.pay()) as never;
+    response.header('Location', '/receipts/1').header('ETag', '"v1"').header('X-Register', '7');
     response.header('Set-Cookie', 'session=secret').status(status).send(body);
   }
 }
@@ -39,7 +39,7 @@ const SLOW_STATEMENT = {
 };
 
 describeEach(targets, 'an attempt', (target) => {
-  const app = useTill(target, { controllers: [ReceiptsController] });
+  const app = usePayments(target, { controllers: [ReceiptsController] });
   afterEach(() => app.expectNothingHeld());
 
   async function expectUndoneAndFree(path: string) {
@@ -60,49 +60,49 @@ describeEach(targets, 'an attempt', (target) => {
     const banned = await app.post('/tabs/1', { ...call, headers: { 'x-banned': 'yes' } });
     const invalid = await app.post('/tabs/one', call);
 
-    expect([banned.status, invalid.status, tillOf(app).runs]).toEqual([403, 400, 0]);
+    expect([banned.status, invalid.status, fixtureOf(app).runs]).toEqual([403, 400, 0]);
     await expectUndoneAndFree('/tabs/1');
   });
 
   it('rolls back and frees the key after a 5xx or a refusal that may pass', async () => {
     for (const status of [500, 503, 401, 403, 408, 425, 429]) {
-      tillOf(app).once(refuse(status));
+      fixtureOf(app).once(refuse(status));
       expect((await app.post('/pay', call)).json.statusCode).toBe(status);
     }
-    tillOf(app).once(() => Promise.reject(new TypeError('A bug')));
+    fixtureOf(app).once(() => Promise.reject(new TypeError('A bug')));
     expect((await app.post('/pay', call)).status).toBe(500);
     await expectUndoneAndFree('/pay');
   });
 
   it.each([400, 402, 409, 422])('rolls back and records a thrown %i', async (status) => {
-    tillOf(app).once(refuse(status));
+    fixtureOf(app).once(refuse(status));
     await expectRecorded('/pay', status, 0);
   });
 
   it('records a 4xx thrown for a failed statement', async () => {
-    const till = tillOf(app);
-    till.once(() => till.payments.query('SELECT * FROM missing').catch(refuse(409)));
+    const fixture = fixtureOf(app);
+    fixture.once(() => fixture.payments.query('SELECT * FROM missing').catch(refuse(409)));
     await expectRecorded('/pay', 409, 0);
   });
 
   it('commits and records a 4xx that the handler returns', async () => {
-    tillOf(app).once(() => ({ status: 402 }));
+    fixtureOf(app).once(() => ({ status: 402 }));
     await expectRecorded('/receipts', 402, 1);
   });
 
   it('rolls back a 5xx that the handler returns', async () => {
-    tillOf(app).once(() => ({ status: 502 }));
+    fixtureOf(app).once(() => ({ status: 502 }));
     expect((await app.post('/receipts', call)).status).toBe(502);
     await expectUndoneAndFree('/receipts');
   });
 
   it('records a 500, without its writes, where `record` says so', async () => {
-    tillOf(app).once(refuse(500));
+    fixtureOf(app).once(refuse(500));
     await expectRecorded('/stripe', 500, 0);
   });
 
   it('frees the key after a 404 where `record` says so', async () => {
-    tillOf(app).once(refuse(404));
+    fixtureOf(app).once(refuse(404));
     expect((await app.post('/stripe', call)).status).toBe(404);
     await expectUndoneAndFree('/stripe');
   });
@@ -111,12 +111,12 @@ describeEach(targets, 'an attempt', (target) => {
     [402, 1],
     [400, 0],
   ])('follows `keepWrites` for a recorded %i', async (status, payments) => {
-    tillOf(app).once(refuse(status));
+    fixtureOf(app).once(refuse(status));
     await expectRecorded('/audited', status, payments);
   });
 
   it('keeps no write of an unrecorded error, whatever `keepWrites` says', async () => {
-    tillOf(app).once(refuse(500));
+    fixtureOf(app).once(refuse(500));
     expect((await app.post('/audited', call)).status).toBe(500);
     await expectUndoneAndFree('/audited');
   });
@@ -126,7 +126,7 @@ describeEach(targets, 'an attempt', (target) => {
     const { headers } = await app.post('/receipts', call);
 
     expect(first.headers['set-cookie']).toEqual(['session=secret']);
-    expect(headers).toMatchObject({ location: '/receipts/1', etag: '"v1"', 'x-till': '7' });
+    expect(headers).toMatchObject({ location: '/receipts/1', etag: '"v1"', 'x-register': '7' });
     expect(headers['set-cookie']).toBeUndefined();
   });
 
@@ -135,7 +135,7 @@ describeEach(targets, 'an attempt', (target) => {
     ['every byte', () => Buffer.from(Array.from({ length: 256 }, (_, byte) => byte))],
     ['4 MiB of zeros, which grow most when escaped', () => Buffer.alloc(4 * 1024 * 1024)],
   ])('records %s', async (_, body) => {
-    tillOf(app).once(() => ({ body: body() }));
+    fixtureOf(app).once(() => ({ body: body() }));
     await expectRecorded('/receipts', 201, 1);
   });
 
@@ -143,13 +143,13 @@ describeEach(targets, 'an attempt', (target) => {
     ['/small', 101],
     ['/pay', 4 * 1024 * 1024 + 1],
   ])('rolls back on %s a response of %i bytes', async (path, bytes) => {
-    tillOf(app).once(() => 'x'.repeat(bytes));
+    fixtureOf(app).once(() => 'x'.repeat(bytes));
     expectProblem(await app.post(path, call), 500, 'idempotency_response_too_large');
     await expectUndoneAndFree(path);
   });
 
   it('rolls back, and frees the key, if a callback among its options throws', async () => {
-    tillOf(app).once(refuse(402));
+    fixtureOf(app).once(refuse(402));
     expectProblem(await app.post('/faulty', call), 500, 'idempotency_rolled_back');
     await expectUndoneAndFree('/faulty');
   });
@@ -173,7 +173,9 @@ describeEach(targets, 'an attempt', (target) => {
   });
 
   it('rolls back a handler that blocks the process past its timeout', async () => {
-    tillOf(app).once(() => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 610));
+    fixtureOf(app).once(
+      () => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 610),
+    );
 
     expectProblem(await app.post('/brief', call), 503, 'idempotency_timeout');
     await expectUndoneAndFree('/brief');
@@ -182,8 +184,8 @@ describeEach(targets, 'an attempt', (target) => {
   if (!isServer(target.database)) return;
 
   it('stops a statement that is running at the timeout', async () => {
-    const till = tillOf(app);
-    till.once(() => till.payments.query(SLOW_STATEMENT[target.database]));
+    const fixture = fixtureOf(app);
+    fixture.once(() => fixture.payments.query(SLOW_STATEMENT[target.database]));
 
     expectProblem(await app.post('/brief', call), 503, 'idempotency_timeout');
     await expectUndoneAndFree('/brief');

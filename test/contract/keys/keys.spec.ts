@@ -7,16 +7,16 @@ import {
   expectReplay,
   refuse,
   tally,
-  tillOf,
-  useTill,
-} from './till.js';
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const HOUR = 3_600_000;
 const key = 'k';
 const json = { amount: 5 };
 
 describeEach(targets, 'a key', (target) => {
-  const app = useTill(target, { nest: { rawBody: true } });
+  const app = usePayments(target, { nest: { rawBody: true } });
   const send = (body: string, under = key) =>
     app.post('/pay', { key: under, body, headers: { 'content-type': 'application/json' } });
   const once = { runs: 1, payments: 1, records: 1 };
@@ -52,7 +52,7 @@ describeEach(targets, 'a key', (target) => {
   it('may be left out: the request gets a transaction and leaves no record', async () => {
     await app.post('/pay', { json });
     await app.post('/pay', { json, account: null });
-    tillOf(app).once(refuse(402));
+    fixtureOf(app).once(refuse(402));
 
     expect((await app.post('/pay', { json })).status).toBe(402);
     expect(await tally(app)).toEqual({ runs: 3, payments: 2, records: 0 });

@@ -8,7 +8,15 @@ import {
   until,
   useDatabase,
 } from '../../support/index.js';
-import { begin, changeRecords, expectReplay, refuse, startTill, tillOf, useTill } from './till.js';
+import {
+  begin,
+  changeRecords,
+  expectReplay,
+  refuse,
+  startPayments,
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const DELETING = `SELECT id FROM information_schema.processlist
   WHERE db = DATABASE() AND info LIKE 'DELETE%'`;
@@ -27,11 +35,11 @@ describeEach(databases, 'the sweeper', (name) => {
   const idempotency = { sweepInterval: 20 };
 
   it('deletes a backlog and spares live records, on several instances at once', async () => {
-    const app = await startTill({ database }, { idempotency });
+    const app = await startPayments({ database }, { idempotency });
     const others = [];
     try {
       while (isServer(name) && others.length < 2) {
-        others.push(await startTill({ database }, { idempotency }));
+        others.push(await startPayments({ database }, { idempotency }));
       }
       const first = await app.post('/pay', { key: 'live' });
       await insertExpired(app, 1200);
@@ -46,7 +54,7 @@ describeEach(databases, 'the sweeper', (name) => {
 
   if (isServer(name)) {
     it('spares a record that is replaced while it sweeps', async () => {
-      const app = await startTill(
+      const app = await startPayments(
         { database },
         { idempotency: { sweepInterval: false }, typeorm: { dropSchema: true } },
       );
@@ -57,7 +65,7 @@ describeEach(databases, 'the sweeper', (name) => {
       const renewal = app.dataSource.createQueryRunner();
       await renewal.startTransaction();
       await renewal.manager.update(IdempotencyRecord, { id }, { expiresAt: Date.now() + 60_000 });
-      const sweeping = await startTill({ database }, { idempotency });
+      const sweeping = await startPayments({ database }, { idempotency });
       try {
         // MySQL's sweep waits for the renewal; PostgreSQL's passes it by.
         await until(async () =>
@@ -77,7 +85,7 @@ describeEach(databases, 'the sweeper', (name) => {
   }
 
   it('warns of a failed sweep, tries again, and stops on shutdown', async () => {
-    const app = await startTill({ database }, { idempotency });
+    const app = await startPayments({ database }, { idempotency });
     const warnings = () => app.logs.filter(({ text }) => text.includes('A sweep failed')).length;
     try {
       await app.dataSource.query('DROP TABLE idempotency_record');
@@ -98,7 +106,7 @@ describeEach(databases, 'with `sweepInterval: false`', (database) => {
   const log = (...parts: unknown[]) => void statements.push(JSON.stringify(parts.slice(0, 2)));
   const logger = { logQuery: log, logQueryError: log, logQuerySlow: log, log };
   const typeorm = { logging: true, logger: { ...logger, logSchemaBuild: log, logMigration: log } };
-  const app = useTill({ database }, { typeorm, idempotency: { sweepInterval: false } });
+  const app = usePayments({ database }, { typeorm, idempotency: { sweepInterval: false } });
 
   it('eraseResponses reaches past its first batch', async () => {
     await app.post('/pay', { key: 'k' });
@@ -114,11 +122,11 @@ describeEach(databases, 'with `sweepInterval: false`', (database) => {
   it('no key or body reaches a log, even with query logging on', async () => {
     const call = { key: 'SECRET-key', json: { card: 'SECRET' } };
     statements.length = 0;
-    tillOf(app).always = () => ({ iban: 'SECRET' });
+    fixtureOf(app).always = () => ({ iban: 'SECRET' });
     await app.post('/pay', call);
     await app.post('/pay', call);
     await app.post('/pay', { ...call, json: { card: 'SECRET 2' } });
-    tillOf(app).once(refuse(402));
+    fixtureOf(app).once(refuse(402));
     await app.post('/pay', { ...call, key: 'SECRET-refused' });
     // A record that cannot be written: the driver's error quotes the statement and the row.
     await app.dataSource.query('CREATE UNIQUE INDEX one_each ON idempotency_record (status)');
@@ -131,7 +139,7 @@ describeEach(databases, 'with `sweepInterval: false`', (database) => {
   });
 
   it('an undecorated route sends what it sends without the module', async () => {
-    const bare = await startTill({ database }, { typeorm, idempotency: false });
+    const bare = await startPayments({ database }, { typeorm, idempotency: false });
     const sentBy = async (each) => {
       statements.length = 0;
       expect((await each.post('/plain', { key: 'k' })).status).toBe(201);
@@ -153,8 +161,8 @@ describeEach(targets, 'shutdown', ({ database: name, platform }) => {
 
   // With no request open, the HTTP server closes at once and holds nothing up.
   it('waits for an attempt whose client has gone', async () => {
-    const app = await startTill({ database, platform }, { typeorm: { dropSchema: true } });
-    const { payments } = tillOf(app);
+    const app = await startPayments({ database, platform }, { typeorm: { dropSchema: true } });
+    const { payments } = fixtureOf(app);
     let committed = false;
     const attempt = await begin(app, '/pay', { key: 'gone' }, async () => {
       app.nest.get(IdempotencyService).afterCommit(() => (committed = true));
@@ -174,11 +182,11 @@ describeEach(targets, 'shutdown', ({ database: name, platform }) => {
     const providers = [
       { provide: 'watch', useValue: { onModuleDestroy: () => (stopping = true) } },
     ];
-    const app = await startTill(
+    const app = await startPayments(
       { database, platform },
       { providers, typeorm: { dropSchema: true } },
     );
-    const { payments } = tillOf(app);
+    const { payments } = fixtureOf(app);
     const attempt = await begin(app, '/pay', { key: 'k' }, async () => ({
       seen: await payments.count(),
     }));
@@ -189,7 +197,7 @@ describeEach(targets, 'shutdown', ({ database: name, platform }) => {
 
     expect([first.status, first.json]).toEqual([201, { seen: 1 }]);
     if (name === 'sqljs') return;
-    const next = await startTill({ database, platform });
+    const next = await startPayments({ database, platform });
     expectReplay(await next.post('/pay', { key: 'k' }).finally(() => next.close()), first);
   });
 });

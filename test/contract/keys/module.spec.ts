@@ -9,11 +9,11 @@ import {
   expectReplay,
   Payment,
   refuse,
-  startTill,
+  startPayments,
   tally,
-  tillOf,
-  useTill,
-} from './till.js';
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 // Nothing here depends on the database.
 const database = 'sqljs';
@@ -39,7 +39,7 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
         account: (request) => Promise.resolve(request.headers['x-tenant'] ?? request.user.id),
       }),
   });
-  const app = useTill(
+  const app = usePayments(
     { database, platform },
     {
       typeorm: { name: 'billing' },
@@ -60,7 +60,7 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
 
   it('sends its own errors as problems that link to `docsUrl`', async () => {
     await app.post('/pay', { key: 'k' });
-    tillOf(app).once(() => 'x'.repeat(101));
+    fixtureOf(app).once(() => 'x'.repeat(101));
     const problems = {
       idempotency_key_required: await app.post('/pay'),
       idempotency_key_reused: await app.post('/pay?other', { key: 'k' }),
@@ -74,7 +74,7 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
   });
 
   it("leaves the app's errors in the app's format", async () => {
-    tillOf(app).once(refuse(402));
+    fixtureOf(app).once(refuse(402));
     const first = await app.post('/pay', { key: 'k' });
 
     expect(Object.keys(first.json)).toEqual(['oops']);
@@ -83,7 +83,7 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
 });
 
 describe('the default account', () => {
-  const app = useTill(
+  const app = usePayments(
     { database },
     {
       configure: (nest) =>
@@ -106,7 +106,7 @@ describe('the default account', () => {
 
   it('is never an object, which would read the same for everyone', async () => {
     expect((await as({ id: { value: 1 } })).status).toBe(500);
-    expect(tillOf(app).runs).toBe(0);
+    expect(fixtureOf(app).runs).toBe(0);
   });
 });
 
@@ -166,8 +166,8 @@ describe('a mistake stops the boot', () => {
   );
 
   it('a missing entity', () =>
-    expect(startTill({ database }, { typeorm: { entities: [Payment] } })).rejects.toThrow(
-      /TillController.pay is @Idempotent.*Add \.\.\.idempotencyEntities/,
+    expect(startPayments({ database }, { typeorm: { entities: [Payment] } })).rejects.toThrow(
+      /PaymentsController.pay is @Idempotent.*Add \.\.\.idempotencyEntities/,
     ));
 
   it('an import without forRoot', () =>

@@ -7,7 +7,14 @@ import {
   until,
   useDatabase,
 } from '../../support/index.js';
-import { begin, expectProblem, expectReplay, tally, tillOf, useTill } from './till.js';
+import {
+  begin,
+  expectProblem,
+  expectReplay,
+  tally,
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const POOL = 3;
 const typeorm = { poolSize: POOL };
@@ -25,7 +32,7 @@ describeEach(targets, 'the pool', (target) => {
   const slots = isServer(target.database) ? POOL - 1 : 1;
 
   describe('under load', () => {
-    const app = useTill(target, { typeorm });
+    const app = usePayments(target, { typeorm });
 
     it('serves ten times its size in distinct keys, and nothing stays held', async () => {
       const keys = Array.from({ length: 10 * POOL }, (_, index) => `k${index}`);
@@ -40,7 +47,7 @@ describeEach(targets, 'the pool', (target) => {
 
   describe('when busy', () => {
     const idempotency = { connectionTimeout: 500, maxWaiting: 1 };
-    const app = useTill(target, { typeorm, idempotency });
+    const app = usePayments(target, { typeorm, idempotency });
     afterEach(() => app.expectNothingHeld());
 
     it('answers a duplicate with 409, and a new key with 503 once it has waited', async () => {
@@ -52,7 +59,7 @@ describeEach(targets, 'the pool', (target) => {
       expectProblem(duplicate, 409, 'idempotency_key_in_progress');
       expectProblem(late, 503, 'idempotency_busy');
       expect(late.headers['retry-after']).toBe('1');
-      expect(tillOf(app).runs).toBe(slots);
+      expect(fixtureOf(app).runs).toBe(slots);
       expect((await app.post('/pay', { key: 'late' })).status).toBe(201);
     });
 
@@ -91,8 +98,8 @@ describeEach(targets, 'the pool', (target) => {
 
 describeEach(serverDatabases, 'an instance whose pool is busy', (name) => {
   const database = useDatabase(name);
-  const other = useTill({ database });
-  const app = useTill({ database }, { typeorm });
+  const other = usePayments({ database });
+  const app = usePayments({ database }, { typeorm });
 
   it("answers another instance's duplicates and replays without a slot", async () => {
     const first = await other.post('/pay', { key: 'done' });
@@ -123,7 +130,7 @@ describeEach(serverDatabases, 'an instance whose pool is busy', (name) => {
 
   it('runs no more attempts at once than the pool less one', async () => {
     const gate = new Gate();
-    tillOf(app).always = () => gate.pass();
+    fixtureOf(app).always = () => gate.pass();
     const replies = ['a', 'b', 'c', 'd'].map((key) => app.post('/pay', { key }));
     await until(() => gate.arrivals >= POOL - 1);
     await app.dataSource.query('SELECT 1');

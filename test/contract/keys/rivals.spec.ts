@@ -7,9 +7,9 @@ import {
   expectReplay,
   refuse,
   tally,
-  tillOf,
-  useTill,
-} from './till.js';
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const LEVELS = ['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'] as const;
 const call = { key: 'k', json: { amount: 5 } };
@@ -18,8 +18,8 @@ describeEach(serverDatabases, 'two instances', (name) => {
   const database = useDatabase(name);
 
   describe.each(LEVELS)('at %s', (isolation) => {
-    const a = useTill({ database }, { idempotency: { isolation } });
-    const b = useTill({ database, platform: 'fastify' }, { idempotency: { isolation } });
+    const a = usePayments({ database }, { idempotency: { isolation } });
+    const b = usePayments({ database, platform: 'fastify' }, { idempotency: { isolation } });
     afterEach(() => a.expectNothingHeld());
 
     it('run each key once, and fail none for its neighbours', async () => {
@@ -31,7 +31,7 @@ describeEach(serverDatabases, 'two instances', (name) => {
 
         const fresh = replies.filter(({ status, replayed }) => status !== 409 && !replayed);
         expect(fresh.map(({ status }) => status)).toEqual(keys.map(() => 201));
-        expect(tillOf(a).runs + tillOf(b).runs).toBe(12 * round);
+        expect(fixtureOf(a).runs + fixtureOf(b).runs).toBe(12 * round);
         expect(await tally(a)).toMatchObject({ payments: 12 * round, records: 12 });
         await changeRecords(a, { expiresAt: 1 });
       }
@@ -50,8 +50,8 @@ describeEach(serverDatabases, 'two instances', (name) => {
     it('commit both of two attempts that read what the other writes, unless serializable', async () => {
       const gate = new Gate();
       const replies = [a, b].map((app, index) => {
-        const { payments } = tillOf(app);
-        tillOf(app).once(async () => {
+        const { payments } = fixtureOf(app);
+        fixtureOf(app).once(async () => {
           await gate.pass();
           return { seen: await payments.count() };
         });
@@ -72,14 +72,14 @@ describeEach(serverDatabases, 'two instances', (name) => {
         return (await begin(a, '/pay', call)).finish;
       }
 
-      const rival = useTill({ database }, { typeorm: separateLocks });
+      const rival = usePayments({ database }, { typeorm: separateLocks });
 
       it('the primary key rolls the second back, which replays the first', async () => {
         const finish = await beginUnlocked();
         const winner = await rival.post('/pay', call);
 
         expectReplay(await finish(), winner);
-        expect(tillOf(rival).runs).toBe(1);
+        expect(fixtureOf(rival).runs).toBe(1);
         expect(await tally(a)).toEqual({ runs: 1, payments: 1, records: 1 });
       });
 

@@ -7,7 +7,7 @@ import {
   serverDatabases,
   useDatabase,
 } from '../../support/index.js';
-import { begin, expectReplay, startTill, tally, tillOf } from './till.js';
+import { begin, expectReplay, startPayments, tally, fixtureOf } from './payments-fixture.js';
 
 const snake = (name: string) => name.replace(/(?<=.)[A-Z]/g, '_$&').toLowerCase();
 
@@ -76,7 +76,7 @@ describeEach(databases, 'the schema', (name) => {
 
     it('serves an app on a named data source that ran the migrations', async () => {
       const typeorm = { name: 'billing', migrations: idempotencyMigrations, migrationsRun: true };
-      const app = await startTill(
+      const app = await startPayments(
         { database },
         {
           typeorm: { ...options, ...typeorm, synchronize: false },
@@ -104,11 +104,11 @@ describeEach(serverDatabases, 'apps that share a server but not their tables', (
     ['a database', otherDatabase, {}],
   ])('do not share a key across %s', async (title, theirs, typeorm) => {
     const call = { key: title.replace(' ', '-') };
-    const app = await startTill({ database });
-    const other = await startTill({ database: theirs }, { typeorm });
+    const app = await startPayments({ database });
+    const other = await startPayments({ database: theirs }, { typeorm });
     const attempt = await begin(app, '/pay', call);
     const reply = await other.post('/pay', call);
-    const { runs } = tillOf(other);
+    const { runs } = fixtureOf(other);
     await attempt.finish();
     await Promise.all([app.close(), other.close()]);
 

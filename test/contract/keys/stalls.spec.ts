@@ -8,7 +8,15 @@ import {
   until,
   useDatabase,
 } from '../../support/index.js';
-import { begin, expectProblem, refuse, startTill, tally, tillOf, useTill } from './till.js';
+import {
+  begin,
+  expectProblem,
+  refuse,
+  startPayments,
+  tally,
+  fixtureOf,
+  usePayments,
+} from './payments-fixture.js';
 
 const postgres = databases.filter((database) => database === 'postgres');
 
@@ -25,7 +33,7 @@ describeEach(postgres, 'a claim connection that stops answering', (database) => 
     });
     return socket;
   }
-  const app = useTill({ database }, { typeorm: { poolSize: 2, extra: { stream } } });
+  const app = usePayments({ database }, { typeorm: { poolSize: 2, extra: { stream } } });
   afterEach(() => claims.resume());
 
   it('does not keep the loser of a key waiting', async () => {
@@ -43,12 +51,12 @@ describeEach(postgres, 'a claim connection that stops answering', (database) => 
 });
 
 describeEach(databases, 'a transaction that waits for a write queued behind it', (database) => {
-  const app = useTill({ database });
+  const app = usePayments({ database });
 
   it('fails once the attempt has timed out, so that the handler ends', async () => {
     let failure;
-    tillOf(app).once(() => {
-      const earlier = tillOf(app).payments.save({ amount: 1 });
+    fixtureOf(app).once(() => {
+      const earlier = fixtureOf(app).payments.save({ amount: 1 });
       return app.dataSource.transaction(() => earlier).catch((error) => (failure = error));
     });
 
@@ -65,7 +73,7 @@ describeEach(serverDatabases, 'a connection that fails before any commit is sent
   let proxy, app;
   beforeEach(async () => {
     proxy = await startProxy(database);
-    app = await startTill({ database: proxy }, { typeorm: { dropSchema: true } });
+    app = await startPayments({ database: proxy }, { typeorm: { dropSchema: true } });
   });
   afterEach(async () => {
     await app.close();
@@ -83,7 +91,7 @@ describeEach(serverDatabases, 'a connection that fails before any commit is sent
   it('fails a statement that could not be stopped, so that the handler ends', async () => {
     let failure;
     void proxy.cut(/pg_cancel_backend|KILL QUERY/);
-    tillOf(app).once(() =>
+    fixtureOf(app).once(() =>
       app.dataSource
         .query(name === 'postgres' ? 'SELECT pg_sleep(2)' : 'SELECT SLEEP(2)')
         .catch((error) => (failure = error)),

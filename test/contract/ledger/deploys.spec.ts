@@ -12,8 +12,8 @@ import {
 import {
   age,
   DAY,
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   firstSent,
   HOUR,
   ledgerOf,
@@ -23,17 +23,17 @@ import {
   signed,
   statusOf,
   withIntent,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 /** It takes all its options from the module. */
 @Controller()
 class ShipController {
-  constructor(private readonly depot: Depot) {}
+  constructor(private readonly fixture: ShipmentsFixture) {}
 
   @Post('ship')
   @Idempotent('ship')
   ship(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 }
 
@@ -52,7 +52,7 @@ describe('a ledger from one release to the next', () => {
     const typeorm = { ...memory, ...more.typeorm };
     app = await startApp(
       { database },
-      depotOptions({ controllers: [ShipController], ...more, idempotency, typeorm }),
+      shipmentsOptions({ controllers: [ShipController], ...more, idempotency, typeorm }),
     );
   }
   const commitments = async () =>

@@ -4,8 +4,8 @@ import { databases, describeEach, Gate, useApp } from '../../support/index.js';
 import {
   age,
   DAY,
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   expire,
   firstSent,
   gist,
@@ -18,7 +18,7 @@ import {
   Shipment,
   signed,
   statusOf,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const LATE = {
   reject: '422 key_expired',
@@ -28,7 +28,7 @@ const LATE = {
 const call = { key: 'k', json: { order: 'o1' } };
 
 describeEach(databases, 'the ledger', (database) => {
-  const app = useApp({ database }, depotOptions());
+  const app = useApp({ database }, shipmentsOptions());
   beforeEach(() => reset(app));
   afterEach(() => app.expectNothingHeld());
 
@@ -107,7 +107,7 @@ describeEach(databases, 'the ledger', (database) => {
 
   it('says that an attempt is in progress, to its own account only', async () => {
     const gate = new Gate();
-    app.nest.get(Depot).next = () => gate.pass();
+    app.nest.get(ShipmentsFixture).next = () => gate.pass();
     const first = app.post('/reject', call);
     await gate.reached;
     const byId = { account: 'alice', operation: 'reject', businessId: 'o1' };

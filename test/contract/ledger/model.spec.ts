@@ -3,15 +3,15 @@ import { databases, describeEach, useApp } from '../../support/index.js';
 import {
   age,
   DAY,
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   gist,
   ledgerOf,
   POLICIES,
   reset,
   signed,
   statusOf,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const STEPS = 120;
 const OPERATIONS = [...POLICIES, 'lifelong'];
@@ -24,7 +24,7 @@ function picker(seed: number) {
 }
 
 describeEach(databases, 'the ledger under random events', (database) => {
-  const app = useApp({ database }, depotOptions());
+  const app = useApp({ database }, shipmentsOptions());
 
   it.each(OPERATIONS.map((operation, index) => [operation, index + 1]))(
     'never has more effects than one and the intents granted (%s, seed %d)',
@@ -32,7 +32,7 @@ describeEach(databases, 'the ledger under random events', (database) => {
       await reset(app);
       const pick = picker(seed);
       const ledger = ledgerOf(app);
-      const { shipments } = app.nest.get(Depot);
+      const { shipments } = app.nest.get(ShipmentsFixture);
       const orders = ['a', 'b', 'c'].map((order) => ({ order, granted: 0, deleted: 0, acted: 0 }));
       const intents = new Map<string, { order: string; issuedOn: number; spent?: true }>();
       /** The keys that have been answered for good. */

@@ -6,8 +6,8 @@ import { databases, describeEach, Gate, useApp } from '../../support/index.js';
 import {
   age,
   DAY,
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   firstSent,
   gist,
   HOUR,
@@ -15,25 +15,25 @@ import {
   send,
   Shipment,
   statusOf,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 @Controller()
 class RecipesController {
   constructor(
-    private readonly depot: Depot,
+    private readonly fixture: ShipmentsFixture,
     private readonly ledger: OperationLedger,
   ) {}
 
   @Post('day')
   @Idempotent('day', { window: '24h' })
   day(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('stripe')
   @Idempotent('stripe', { window: '24h', record: () => true })
   stripe(@Body() body, @Body('amount', ParseIntPipe) amount: number) {
-    return this.depot.ship({ ...body, note: amount });
+    return this.fixture.ship({ ...body, note: amount });
   }
 
   @Post('aws')
@@ -42,14 +42,14 @@ class RecipesController {
     ledger: { reference: (instance) => instance.id, retention: { afterRelease: '30d' } },
   })
   launch(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Delete('aws/:id')
   @HttpCode(204)
   @Idempotent('aws.terminate')
   async terminate(@Param('id') id: string) {
-    await this.depot.shipments.delete(id);
+    await this.fixture.shipments.delete(id);
     await this.ledger.release({ account: 'alice', operation: 'aws', reference: id });
   }
 }
@@ -57,9 +57,10 @@ class RecipesController {
 const call = { key: 'k', json: { amount: 5 } };
 
 describeEach(databases, 'a recipe', (database) => {
-  const app = useApp({ database }, depotOptions({ controllers: [RecipesController] }));
+  const app = useApp({ database }, shipmentsOptions({ controllers: [RecipesController] }));
   const pass = (time: number) => age(app, time).then(() => sweep(app.nest));
-  const failNext = () => (app.nest.get(Depot).next = () => Promise.reject(new Error('Broken')));
+  const failNext = () =>
+    (app.nest.get(ShipmentsFixture).next = () => Promise.reject(new Error('Broken')));
   beforeEach(() => reset(app));
 
   it('keeps the 24-hour contract: a 500 is free to retry, and so is an old key', async () => {
@@ -78,7 +79,8 @@ describeEach(databases, 'a recipe', (database) => {
   it("keeps Stripe's: every answer once execution began, and none from before", async () => {
     expect(await send(app, 'stripe', { key: 'k', json: { amount: 'five' } })).toBe('400');
     const gate = new Gate();
-    app.nest.get(Depot).next = () => gate.pass().then(() => Promise.reject(new Error('Broken')));
+    app.nest.get(ShipmentsFixture).next = () =>
+      gate.pass().then(() => Promise.reject(new Error('Broken')));
     const first = app.post('/stripe', call);
     await gate.reached;
     expect(await send(app, 'stripe', call)).toBe('409 key_in_progress');

@@ -13,7 +13,7 @@ import {
 import {
   age,
   DAY,
-  depotOptions,
+  shipmentsOptions,
   firstSent,
   HOUR,
   ledgerOf,
@@ -25,7 +25,7 @@ import {
   signed,
   statusOf,
   withIntent,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const HELD = '423 operation_held';
 
@@ -83,7 +83,7 @@ describeEach(databases, 'a database restored from a dump', (database) => {
 
   beforeAll(async () => {
     copy = await createDatabase(database);
-    const lost = await startApp({ database }, depotOptions());
+    const lost = await startApp({ database }, shipmentsOptions());
     let typeorm: object;
     try {
       await reset(lost, Date.now() - 30 * DAY);
@@ -105,7 +105,7 @@ describeEach(databases, 'a database restored from a dump', (database) => {
     const gap = { from: new Date(Date.now() - 2 * HOUR), to, holdUndated: true, ...signed };
     app = await startApp(
       { database: copy },
-      depotOptions({
+      shipmentsOptions({
         typeorm: { ...typeorm, synchronize: false },
         // Before init(), so before any traffic or dispatch.
         configure: (nest) => nest.get(OperationLedger).declareGap(gap),

@@ -1,8 +1,8 @@
 import { describeEach, Gate, serverDatabases, useApp, useDatabase } from '../../support/index.js';
 import { separateLocks } from '../../support/separate-locks.js';
 import {
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   expire,
   gist,
   ledgerOf,
@@ -13,7 +13,7 @@ import {
   signed,
   statusOf,
   withIntent,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const call = { key: 'k', json: { order: 'o1' } };
 
@@ -23,10 +23,10 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
   describe.each(['READ COMMITTED', 'REPEATABLE READ', 'SERIALIZABLE'] as const)(
     'at %s',
     (isolation) => {
-      const a = useApp({ database }, depotOptions({ idempotency: { isolation } }));
+      const a = useApp({ database }, shipmentsOptions({ idempotency: { isolation } }));
       const b = useApp(
         { database },
-        depotOptions({
+        shipmentsOptions({
           idempotency: { isolation },
           typeorm: { ...separateLocks, synchronize: false },
         }),
@@ -39,7 +39,7 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
       /** As on a cluster whose nodes do not share their locks: both run, and `winner` ends first. */
       async function raceUnlocked(loser, winner) {
         const gate = new Gate();
-        a.nest.get(Depot).next = () => gate.pass();
+        a.nest.get(ShipmentsFixture).next = () => gate.pass();
         const lost = a.post('/reject', loser);
         await gate.reached;
         const won = await send(b, 'reject', winner);

@@ -10,7 +10,7 @@ import { APP_INTERCEPTOR, REQUEST } from '@nestjs/core';
 import { IdempotencyModule } from 'nestjs-typeorm-idempotency';
 import { map } from 'rxjs';
 import { databases, describeEach, platforms, startApp, useApp } from '../../support/index.js';
-import { DAY, depotOptions, expire, gist, statusOf } from './depot.js';
+import { DAY, shipmentsOptions, expire, gist, statusOf } from './shipments-fixture.js';
 
 const [database] = databases;
 const call = { key: 'k', json: { order: 'o1' } };
@@ -45,7 +45,7 @@ class SecurityModule {}
 
 describeEach(platforms, 'the routes', (platform) => {
   describe('of a plain app', () => {
-    const app = useApp({ database, platform }, depotOptions());
+    const app = useApp({ database, platform }, shipmentsOptions());
 
     it('publish each contract as its options have it', async () => {
       const { operations } = (await app.get('/idempotency/contract', { account: null })).json;
@@ -119,7 +119,7 @@ describeEach(platforms, 'the routes', (platform) => {
     const envelope = { intercept: (_, next) => next.handle().pipe(map((data) => ({ data }))) };
     const app = useApp(
       { database, platform },
-      depotOptions({
+      shipmentsOptions({
         idempotency: false,
         imports: [
           SecurityModule,
@@ -167,7 +167,7 @@ describeEach(platforms, 'the routes', (platform) => {
   it('are off by default, and then no problem links to them', async () => {
     const app = await startApp(
       { database, platform },
-      depotOptions({ idempotency: { routes: undefined } }),
+      shipmentsOptions({ idempotency: { routes: undefined } }),
     );
     try {
       await app.post('/reject', call);

@@ -4,8 +4,8 @@ import { databases, describeEach, Gate, isServer, useApp } from '../../support/i
 import {
   age,
   DAY,
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   expire,
   firstSent,
   gist,
@@ -18,14 +18,14 @@ import {
   signed,
   statusOf,
   withIntent,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const call = { key: 'k', json: { order: 'o1' } };
 const [EXISTS, INVALID] = ['422 operation_exists', '422 intent_invalid'];
 const HELD = '423 operation_held';
 
 describeEach(databases, 'a second effect', (database) => {
-  const app = useApp({ database }, depotOptions());
+  const app = useApp({ database }, shipmentsOptions());
   const authorize = async (operation, terms = {}) =>
     (await ledgerOf(app).authorize({ ...named(operation, 'k'), ...signed, ...terms })).intent;
   const history = (operation) => ledgerOf(app).decisions(named(operation, 'k'));
@@ -85,7 +85,7 @@ describeEach(databases, 'a second effect', (database) => {
       const refused = { key: 'r', json: { order: 'o1', fail: 402 } };
       await app.post('/reject', refused);
       const gate = new Gate();
-      app.nest.get(Depot).next = () => gate.pass();
+      app.nest.get(ShipmentsFixture).next = () => gate.pass();
       const first = app.post('/reject', call);
       await gate.reached;
       const rival = await send(app, 'reject', { ...call, key: 'k2' });
@@ -181,7 +181,7 @@ describeEach(databases, 'a second effect', (database) => {
         app.nest
           .get(IdempotencyService)
           .run({ ...named('job', key), input, intent, ledger: { id: ({ order }) => order } }, () =>
-            app.nest.get(Depot).ship(input),
+            app.nest.get(ShipmentsFixture).ship(input),
           )
           .then(
             () => 'ran',
@@ -210,7 +210,7 @@ describeEach(databases, 'a second effect', (database) => {
     it('is not allowed by an attempt that rolls back', async () => {
       await app.post('/reject', call);
       let intent;
-      app.nest.get(Depot).next = async () => (intent = await authorize('reject'));
+      app.nest.get(ShipmentsFixture).next = async () => (intent = await authorize('reject'));
       expect(await send(app, 'execute', { json: { fail: 409 } })).toBe('409');
 
       expect(await send(app, 'reject', withIntent(call, 'k2', intent))).toBe(INVALID);

@@ -3,7 +3,7 @@ import { describeEach, serverDatabases, until, useApp } from '../../support/inde
 import {
   age,
   DAY,
-  depotOptions,
+  shipmentsOptions,
   ledgerOf,
   named,
   reset,
@@ -11,12 +11,12 @@ import {
   Shipment,
   signed,
   statusOf,
-} from './depot.js';
+} from './shipments-fixture.js';
 
 const call = { key: 'k', json: { order: 'o1' } };
 
 describeEach(serverDatabases, 'a sweep of the ledger', (database) => {
-  const app = useApp({ database }, depotOptions());
+  const app = useApp({ database }, shipmentsOptions());
   const waiting =
     database === 'postgres'
       ? `SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`

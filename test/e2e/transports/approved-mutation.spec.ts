@@ -2,28 +2,28 @@ import { ApolloDriver } from '@nestjs/apollo';
 import { Args, GraphQLModule, Int, Mutation, Query, Resolver } from '@nestjs/graphql';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import {
-  Depot,
-  depotOptions,
+  ShipmentsFixture,
+  shipmentsOptions,
   ledgerOf,
   named,
   Shipment,
   signed,
-} from '../../contract/ledger/depot.js';
+} from '../../contract/ledger/shipments-fixture.js';
 import { databases, useApp } from '../../support/index.js';
 
 @Resolver()
-class DepotResolver {
-  constructor(private readonly depot: Depot) {}
+class ShipmentsResolver {
+  constructor(private readonly fixture: ShipmentsFixture) {}
 
   @Query(() => Int)
   total() {
-    return this.depot.shipments.count();
+    return this.fixture.shipments.count();
   }
 
   @Mutation(() => Int)
   @Idempotent('ship', { ledger: true, fingerprint: (request) => request.body.order })
   async ship(@Args('order') order: string) {
-    return (await this.depot.ship({ order })).id;
+    return (await this.fixture.ship({ order })).id;
   }
 }
 
@@ -31,7 +31,7 @@ describe('an intent for a mutation', () => {
   const graphql = GraphQLModule.forRoot({ driver: ApolloDriver, autoSchemaFile: true });
   const app = useApp(
     { database: databases[0] },
-    depotOptions({ controllers: [], providers: [DepotResolver], imports: [graphql] }),
+    shipmentsOptions({ controllers: [], providers: [ShipmentsResolver], imports: [graphql] }),
   );
   const ship = (key: string, order: string, headers = {}) =>
     app.post('/graphql', { key, headers, json: { query: `mutation { ship(order: "${order}") }` } });

@@ -27,7 +27,7 @@ export class Shipment {
 }
 
 @Injectable()
-export class Depot {
+export class ShipmentsFixture {
   /** Runs once, in the next attempt, after its write. */
   next?: () => unknown;
 
@@ -47,34 +47,34 @@ const ledger = { id: (request) => request.body?.order, reference: (shipment) => 
 
 /** Each operation has the name of its path. */
 @Controller()
-export class DepotController {
+export class ShipmentsController {
   constructor(
-    private readonly depot: Depot,
+    private readonly fixture: ShipmentsFixture,
     private readonly operations: OperationLedger,
   ) {}
 
   @Post('execute')
   @Idempotent('execute')
   execute(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('reject')
   @Idempotent('reject', { ledger })
   reject(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('hold')
   @Idempotent('hold', { ledger, afterWindow: 'hold' })
   hold(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('reconcile')
   @Idempotent('reconcile', { ledger, afterWindow: 'reconcile' })
   reconcile(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('lifelong')
@@ -83,14 +83,14 @@ export class DepotController {
     afterWindow: 'reconcile',
   })
   lifelong(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Delete('lifelong/:id')
   @HttpCode(204)
   @Idempotent('remove')
   async remove(@Param('id') id: string, @Body() body) {
-    await this.depot.shipments.delete(id);
+    await this.fixture.shipments.delete(id);
     await this.operations.release({ account: 'alice', operation: 'lifelong', reference: id });
     if (body?.fail) throw new HttpException('Not removed', body.fail);
   }
@@ -98,22 +98,22 @@ export class DepotController {
   @Post('docks/:dock')
   @Idempotent('docks', { ledger })
   dock(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 
   @Post('selective')
   @Idempotent('selective', { ledger, fingerprint: (request) => request.body.weight })
   selective(@Body() body) {
-    return this.depot.ship(body);
+    return this.fixture.ship(body);
   }
 }
 
-export function depotOptions(options: AppOptions = {}): AppOptions {
+export function shipmentsOptions(options: AppOptions = {}): AppOptions {
   return {
     entities: [Shipment],
-    controllers: [DepotController],
+    controllers: [ShipmentsController],
     ...options,
-    providers: [Depot, ...(options.providers ?? [])],
+    providers: [ShipmentsFixture, ...(options.providers ?? [])],
     idempotency: options.idempotency !== false && {
       routes: { path: 'idempotency', guards: [] },
       sweepInterval: false,

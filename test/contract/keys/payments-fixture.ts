@@ -35,7 +35,7 @@ export class Payment {
 type Step = (payment: Payment) => unknown;
 
 /** Writes a payment and then does as the test says. A step's result, if any, is the answer. */
-export class Till {
+export class PaymentsFixture {
   runs = 0;
   always?: Step;
   readonly steps: Step[] = [];
@@ -64,101 +64,101 @@ const notBanned = {
 
 @Controller()
 @UseGuards(notBanned)
-export class TillController {
-  constructor(private readonly till: Till) {}
+export class PaymentsController {
+  constructor(private readonly fixture: PaymentsFixture) {}
 
   @Post('pay')
   @Idempotent('pay')
   pay(@Body() body) {
     if (body?.scratch) delete body.scratch;
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('tabs/:tab')
   @Idempotent('tabs.pay')
   payTab(@Param('tab', ParseIntPipe) _tab: number) {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Put('tabs/:tab')
   @Idempotent('tabs.pay')
   settleTab() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('required')
   @Idempotent('required', { required: true, window: '2h' })
   required() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('selected/:tab')
   @Idempotent('selected', { fingerprint: ({ body, query }) => [body.amount, query.currency] })
   selected() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('promised')
   @Idempotent('promised', { fingerprint: ({ body }) => Promise.resolve(body) })
   promised() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('stripe')
   @Idempotent('stripe', { record: (status) => status !== 404 })
   stripe() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('audited')
   @Idempotent('audited', { keepWrites: (status) => status !== 400 })
   audited() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('brief')
   @Idempotent('brief', { timeout: 600 })
   brief() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('small')
   @Idempotent('small', { maxResponseBytes: 100 })
   small() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 
   @Post('plain')
   plain() {
-    return this.till.pay();
+    return this.fixture.pay();
   }
 }
 
-export const tillOptions = (options: AppOptions = {}): AppOptions => ({
+export const paymentsOptions = (options: AppOptions = {}): AppOptions => ({
   ...options,
   entities: [Payment, ...(options.entities ?? [])],
-  controllers: [TillController, ...(options.controllers ?? [])],
+  controllers: [PaymentsController, ...(options.controllers ?? [])],
   providers: [
     {
-      provide: Till,
+      provide: PaymentsFixture,
       inject: [getRepositoryToken(Payment, options.typeorm?.name)],
-      useFactory: (payments) => new Till(payments),
+      useFactory: (payments) => new PaymentsFixture(payments),
     },
     ...(options.providers ?? []),
   ],
 });
 
-export const tillOf = (app: TestApp): Till => app.nest.get(Till);
+export const fixtureOf = (app: TestApp): PaymentsFixture => app.nest.get(PaymentsFixture);
 
-export function startTill(target: AppTarget, options?: AppOptions): Promise<TestApp> {
-  return startApp(target, tillOptions(options));
+export function startPayments(target: AppTarget, options?: AppOptions): Promise<TestApp> {
+  return startApp(target, paymentsOptions(options));
 }
 
 /** One app for the block, with empty tables at the start of each test. */
-export function useTill(target: AppTarget, options?: AppOptions): TestApp {
-  const app = useApp(target, tillOptions(options));
+export function usePayments(target: AppTarget, options?: AppOptions): TestApp {
+  const app = useApp(target, paymentsOptions(options));
   beforeEach(async () => {
-    Object.assign(tillOf(app), { runs: 0, always: undefined, steps: [] });
+    Object.assign(fixtureOf(app), { runs: 0, always: undefined, steps: [] });
     for (const entity of [Payment, IdempotencyRecord]) {
       await app.dataSource.createQueryBuilder().delete().from(entity).execute();
     }
@@ -173,7 +173,7 @@ export const refuse = (status: number) => (): never => {
 /** Sends a request and stops its handler after the write. `finish` lets it go on to `last`. */
 export async function begin(app: TestApp, path: string, call: Call, last?: Step) {
   const gate = new Gate();
-  tillOf(app).once((payment) => gate.pass().then(() => last?.(payment)));
+  fixtureOf(app).once((payment) => gate.pass().then(() => last?.(payment)));
   const reply = app.post(path, call);
   await gate.reached;
   return { reply, finish: () => (gate.open(), reply) };
@@ -185,7 +185,7 @@ export function changeRecords(app: TestApp, values: object): Promise<unknown> {
 
 export async function tally(app: TestApp) {
   const [payments, records] = [await app.count(Payment), await app.count(IdempotencyRecord)];
-  return { runs: tillOf(app).runs, payments, records };
+  return { runs: fixtureOf(app).runs, payments, records };
 }
 
 export function expectProblem(reply: Reply, status: number, code: string): void {
