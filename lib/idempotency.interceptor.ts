@@ -7,41 +7,51 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import type { Observable } from 'rxjs';
-import type { Call, Transport } from './execution/transport.js';
+import { HandlerWatch } from './execution/handler-watch.js';
+import type { Transport } from './execution/transport.js';
 import { INTERCEPTOR } from './idempotency.tokens.js';
+import type { Operation } from './operation/operation.js';
 import type { OperationRegistry } from './operation/operation.registry.js';
+
+const WATCH = Symbol.for('nestjs-typeorm-idempotency.handler-watch');
+
+/** Not in a WeakMap, whose entries make the garbage collector keep each request for longer. */
+type WatchedContext = ExecutionContext & { [WATCH]?: HandlerWatch };
 
 /**
  * The outermost interceptor of the app. So a fingerprint is taken before any other can change the
  * request, and a replay passes none of them.
  */
 export class IdempotencyInterceptor implements NestInterceptor {
-  private readonly calls = new WeakMap<ExecutionContext, Call>();
-
   constructor(
     private readonly operations: OperationRegistry,
     private readonly transports: Readonly<Record<string, Transport | undefined>>,
   ) {}
 
-  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+  intercept(context: WatchedContext, next: CallHandler): Observable<unknown> {
     const operation = this.operations.of(context.getHandler());
-    if (!operation || this.calls.has(context)) return next.handle();
-
-    const transport = this.transports[context.getType()];
-    if (!transport) throw unprotected(context, `"${context.getType()}" calls are not supported`);
-    const call: Call = { operation, context, next };
-    this.calls.set(context, call);
-    return transport.intercept(call);
+    if (!operation || context[WATCH]) return next.handle();
+    return this.deliver(operation, context, next, new HandlerWatch());
   }
 
-  atHandler(context: ExecutionContext, handler: CallHandler): Observable<unknown> {
-    const call = this.calls.get(context);
-    if (call) return call.atHandler?.(handler) ?? handler.handle();
-    if (!this.operations.of(context.getHandler())) {
-      throw unprotected(context, 'its class was not known when the app started');
-    }
-    // No outer interceptor has seen this call.
-    return this.intercept(context, { handle: () => this.atHandler(context, handler) });
+  /** For a call that reached its handler without passing `intercept`. */
+  interceptLast(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const operation = this.operations.of(context.getHandler());
+    if (!operation) throw unprotected(context, 'its class was not known when the app started');
+    const handler = new HandlerWatch();
+    return this.deliver(operation, context, { handle: () => handler.run(next) }, handler);
+  }
+
+  private deliver(
+    operation: Operation,
+    context: WatchedContext,
+    next: CallHandler,
+    handler: HandlerWatch,
+  ): Observable<unknown> {
+    const transport = this.transports[context.getType()];
+    if (!transport) throw unprotected(context, `"${context.getType()}" calls are not supported`);
+    context[WATCH] = handler;
+    return transport.intercept({ operation, context, next, handler });
   }
 }
 
@@ -64,10 +74,10 @@ export class HandlerInterceptor implements NestInterceptor {
   /** Optional, so that a controller's unit test compiles without the module. */
   constructor(@Optional() @Inject(INTERCEPTOR) private readonly outer?: IdempotencyInterceptor) {}
 
-  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+  intercept(context: WatchedContext, next: CallHandler): Observable<unknown> {
     if (!this.outer)
       throw unprotected(context, 'the app does not import IdempotencyModule.forRoot');
-    return this.outer.atHandler(context, next);
+    return context[WATCH]?.run(next) ?? this.outer.interceptLast(context, next);
   }
 }
 

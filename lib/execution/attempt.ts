@@ -98,8 +98,7 @@ export class Attempt {
       // not be brought up to date stays unknown, and whoever reviews it will ask why.
       this.logFailure(error);
     }
-    if (ending.kind === 'abandoned' && ending.error)
-      return { kind: 'refused', error: ending.error };
+    if (plan.error) return { kind: 'refused', error: plan.error };
     return { kind: 'rolled_back', recorded: plan.response !== undefined };
   }
 

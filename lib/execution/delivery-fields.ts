@@ -11,7 +11,7 @@ import { isIdentifier, textOf } from '../operation/identifier.js';
 
 export type HeaderFields = Readonly<Record<string, string | string[] | undefined>>;
 
-export function header(headers: HeaderFields, name: string): string | undefined {
+function header(headers: HeaderFields, name: string): string | undefined {
   const value = headers[name.toLowerCase()];
   return Array.isArray(value) ? value.join(', ') : value;
 }
@@ -52,12 +52,15 @@ function headerKey(headers: HeaderFields): string | undefined {
   );
 }
 
-export async function accountOf(
+export function accountOf(
   { account = userId }: Pick<IdempotencyModuleOptions, 'account'>,
   request: unknown,
   context: ExecutionContext,
-): Promise<string> {
-  return givenAccount(await account(request, context));
+): string | Promise<string> {
+  const found = account(request, context);
+  return typeof found === 'object'
+    ? Promise.resolve(found).then(givenAccount)
+    : givenAccount(found);
 }
 
 export function givenAccount(value: unknown): string {

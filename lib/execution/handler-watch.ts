@@ -2,16 +2,26 @@ import type { CallHandler } from '@nestjs/common';
 import { Observable } from 'rxjs';
 import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
 
-/** What the handler itself did, seen from inside every interceptor that might dress it up. */
+/** What the handler itself did, seen from inside every interceptor that might change its answer. */
 export class HandlerWatch {
   result?: unknown;
   thrown?: { error: unknown };
   /** An interceptor stopped waiting, as one that times it out does. The handler may write on. */
   givenUp = false;
+  /** Absent until the attempt has started. */
+  transaction?: AttemptTransaction;
   private unanswered = 0;
 
+  start(transaction: AttemptTransaction): void {
+    this.transaction = transaction;
+    // A message that waits for its duplicate makes several attempts in one call.
+    this.result = this.thrown = undefined;
+    this.givenUp = false;
+  }
+
   /** Runs the pipes and the handler in the attempt, even if an interceptor has lost its context. */
-  run(transaction: AttemptTransaction, handler: CallHandler): Observable<unknown> {
+  run(handler: CallHandler): Observable<unknown> {
+    const transaction = this.transaction as AttemptTransaction;
     return new Observable((subscriber) => {
       let answered = false;
       const answer = (): void => {

@@ -1,5 +1,6 @@
 import type * as OpenTelemetry from '@opentelemetry/api';
-import { publisher, type IdempotencyEvents } from '../idempotency.events.js';
+import { channel } from 'node:diagnostics_channel';
+import type { IdempotencyEvents } from '../idempotency.events.js';
 import { PROBLEMS } from '../protocol/problems.js';
 import type { Outcome } from './attempt.js';
 
@@ -12,7 +13,7 @@ const SDK_REGISTRY = Symbol.for('opentelemetry.js.api.1');
 /** In seconds. The SDK's own boundaries suit milliseconds. */
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 
-const publish = publisher('idempotency:delivery');
+const deliveries = channel('idempotency:delivery' satisfies keyof IdempotencyEvents);
 
 /** Reports each delivery as an event, and as a span and a metric if OpenTelemetry is installed. */
 export class Telemetry {
@@ -30,7 +31,9 @@ export class Telemetry {
   private constructor(private readonly api?: Api) {}
 
   observe(operation: string, deliver: () => Promise<Outcome>): Promise<Outcome> {
-    if (!this.api || !(SDK_REGISTRY in globalThis)) return this.measure(operation, deliver);
+    if (!this.api || !(SDK_REGISTRY in globalThis)) {
+      return deliveries.hasSubscribers ? this.measure(operation, deliver) : deliver();
+    }
     return this.api.trace
       .getTracer(SCOPE)
       .startActiveSpan(`idempotency ${operation}`, (span) =>
@@ -55,7 +58,7 @@ export class Telemetry {
         duration: performance.now() - started,
       };
       if (this.api && span) this.export(this.api, span, event);
-      publish(event);
+      deliveries.publish(event);
     }
   }
 

@@ -8,8 +8,8 @@ const warned = new WeakMap<object, Set<string>>();
 /** Writes commit only with a record, so `keepWrites` does nothing for a status that gets none. */
 export function warnOfUnkeptWrites(ending: Ending, operation: Operation): void {
   const { name, keepWrites, record, recordsThrown } = operation;
-  if (!keepWrites || (ending.kind !== 'threw' && ending.kind !== 'returned')) return;
-  const status = ending.kind === 'threw' ? ending.status : ending.response.status;
+  if (!keepWrites || ending.kind === 'abandoned') return;
+  const { status } = ending;
   const isRecorded = record(status) && (ending.kind === 'returned' || recordsThrown);
   if (status < 400 || isRecorded || !keepWrites(status)) return;
 

@@ -1,9 +1,7 @@
-import type { CallHandler } from '@nestjs/common';
 import { concatMap, defer, from, Subscription, type Observable } from 'rxjs';
 import type { Outcome } from '../execution/attempt.js';
-import { brokenOff, planCommit, statusOfError, type Ending } from '../execution/ending.js';
+import { classifyEnding, statusOfError, type Abandoned, type Ending } from '../execution/ending.js';
 import type { Executor } from '../execution/executor.js';
-import { HandlerWatch } from '../execution/handler-watch.js';
 import type { Call } from '../execution/transport.js';
 import { IdempotencyError } from '../idempotency.error.js';
 import type { Delivery, StoredResponse } from '../operation/delivery.js';
@@ -12,14 +10,11 @@ import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
 import { loadExclusions } from './excluded-properties.js';
 import { readReply, ReplyWriter, type Reply } from './stored-reply.js';
 
-/** A call as Nest's interceptors see it. A job is one that has none. */
-export type Invocable = Pick<Call, 'operation' | 'next' | 'atHandler'>;
-
 export interface InvocationHooks {
   /** Turns each value into the one to store. */
   prepare?(value: unknown): Promise<unknown>;
-  /** How the handler has called its work off, if it has. */
-  calledOff?(): string | undefined;
+  /** Why the handler wants its work undone, if it does. */
+  cancellation?(): string | undefined;
   /** Notes to keep in the record. */
   headers?(): StoredResponse['headers'];
 }
@@ -38,7 +33,6 @@ export interface Conclusion {
  * its stored form too, so that a replay cannot differ from it.
  */
 export class Invocation {
-  private readonly handler = new HandlerWatch();
   private readonly pipeline = new Subscription();
   private readonly writer: ReplyWriter;
   private transaction?: AttemptTransaction;
@@ -46,7 +40,7 @@ export class Invocation {
   private recorded?: StoredResponse;
 
   constructor(
-    private readonly call: Invocable,
+    private readonly call: Omit<Call, 'context'>,
     private readonly hooks: InvocationHooks = {},
   ) {
     this.writer = new ReplyWriter(call.operation.maxResponseBytes);
@@ -57,8 +51,6 @@ export class Invocation {
     const outcome = await executor
       .execute(this.call.operation, delivery, (transaction) => this.work(transaction))
       .finally(() => this.pipeline.unsubscribe());
-    // An error is not recorded after all while a call to another system is in doubt.
-    if (outcome.kind === 'rolled_back' && !outcome.recorded) this.recorded = undefined;
     return {
       reply: await this.replyFor(outcome),
       isAnswered:
@@ -70,15 +62,20 @@ export class Invocation {
 
   private async work(transaction: AttemptTransaction): Promise<Ending> {
     this.transaction = transaction;
-    this.call.atHandler = (handler: CallHandler) => this.handler.run(transaction, handler);
+    this.call.handler.start(transaction);
     try {
       await this.collect(transaction);
-      return this.ending(transaction);
     } catch (error) {
-      // The reply cannot be stored.
-      this.thrown = { error };
-      return { kind: 'abandoned', error: error instanceof IdempotencyError ? error : undefined };
+      return this.unstorable(error);
     }
+    const { thrown } = this;
+    return classifyEnding(this.call.handler, {
+      status: thrown ? statusOfError(thrown.error) : 200,
+      isError: thrown !== undefined,
+      thrown,
+      cancellation: this.hooks.cancellation?.(),
+      toStored: (status) => this.toStored(status),
+    });
   }
 
   private collect(transaction: AttemptTransaction): Promise<void> {
@@ -86,7 +83,7 @@ export class Invocation {
     const values = defer(() => this.call.next.handle());
     return new Promise((resolve, reject) => {
       const end = (): void => {
-        this.handler.onPipelineEnd();
+        this.call.handler.onPipelineEnd();
         resolve();
       };
       const subscription = transaction.run(() =>
@@ -109,28 +106,18 @@ export class Invocation {
     });
   }
 
-  private ending(transaction: AttemptTransaction): Ending {
-    // An interceptor may have dressed the handler's error as a value.
-    const thrown = this.thrown ?? this.handler.thrown;
-    const reason = this.handler.givenUp
-      ? 'The handler was not waited for'
-      : this.hooks.calledOff?.();
-    if (reason) return this.thrown ? { kind: 'abandoned' } : brokenOff(reason);
-    if (!thrown)
-      return { kind: 'returned', response: this.record(200), result: this.handler.result };
-    // It is about another key, as when a run() in this handler finds its own in progress.
-    if (thrown.error instanceof IdempotencyError) return { kind: 'abandoned' };
-
-    const status = statusOfError(thrown.error);
-    const ending: Ending = { kind: 'threw', status, response: this.writer.response(status) };
-    const { operation, handlerEntered } = transaction;
-    if (!planCommit(ending, operation, { handlerEntered, isCertain: true }).response) return ending;
-    if (this.thrown) this.writer.fail(this.thrown.error);
-    return { ...ending, response: this.record(status) };
+  private toStored(status: number): StoredResponse | Abandoned {
+    try {
+      if (this.thrown) this.writer.fail(this.thrown.error);
+      return (this.recorded = this.writer.response(status, this.hooks.headers?.()));
+    } catch (error) {
+      return this.unstorable(error);
+    }
   }
 
-  private record(status: number): StoredResponse {
-    return (this.recorded = this.writer.response(status, this.hooks.headers?.()));
+  private unstorable(error: unknown): Abandoned {
+    this.thrown = { error };
+    return { kind: 'abandoned', error: error instanceof IdempotencyError ? error : undefined };
   }
 
   private async replyFor(outcome: Outcome): Promise<Reply> {

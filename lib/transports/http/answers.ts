@@ -22,7 +22,7 @@ export interface ProblemLinks {
   statusUrl?: string;
 }
 
-export function responseFor(answer: Answer, links: () => ProblemLinks): StoredResponse {
+export function responseFor(answer: Answer, links: ProblemLinks): StoredResponse {
   switch (answer.kind) {
     case 'replayed': {
       const { response } = answer;
@@ -39,7 +39,7 @@ export function responseFor(answer: Answer, links: () => ProblemLinks): StoredRe
       return { status, headers, body: Buffer.from(hasBody ? JSON.stringify(answer.status) : '') };
     }
     case 'refused':
-      return problemFor(answer.error, links());
+      return problemFor(answer.error, links);
   }
 }
 

@@ -11,6 +11,9 @@ import { isWebResponse, type BodyCapture, type HeldResponse } from './held-respo
 import { HeldNodeResponse } from './node-response.js';
 import { headersFor } from './response-headers.js';
 
+/** Registered, since the filter and the hook may come from different copies of this package. */
+const SENDER = Symbol.for('nestjs-typeorm-idempotency.sender');
+
 /** The parts of Fastify's reply that are used here. */
 export interface FastifyReply {
   readonly raw: ServerResponse;
@@ -20,6 +23,8 @@ export interface FastifyReply {
   header(name: string, value: unknown): unknown;
   removeHeader(name: string): unknown;
   send(payload?: unknown): unknown;
+  /** Takes over the `onSend` hook for this reply. */
+  [SENDER]?: (payload: unknown, done: Done) => void;
 }
 
 type Done = (error: null, payload?: unknown) => void;
@@ -31,14 +36,12 @@ interface Head {
 
 const TEXT = /^(?:text\/|[^;]*[/+](?:json|xml)\s*(?:;|$))/i;
 
-const senders = new WeakMap<FastifyReply, (payload: unknown, done: Done) => void>();
-
 /**
  * The `onSend` hook. It sees a payload after serialization and before compression, which plugins
  * add to each route. It takes a callback: an async hook makes Fastify 4 send a redirect twice.
  */
 export function onSend(_request: unknown, reply: FastifyReply, payload: unknown, done: Done): void {
-  const sender = senders.get(reply);
+  const sender = reply[SENDER];
   if (sender) sender(payload, done);
   else done(null, payload);
 }
@@ -50,7 +53,7 @@ export function onError(
   _error: unknown,
   done: () => void,
 ): void {
-  if (senders.get(reply) === drop) senders.delete(reply);
+  if (reply[SENDER] === drop) reply[SENDER] = undefined;
   done();
 }
 
@@ -66,17 +69,17 @@ export function sendOnFastify(
 ): void {
   const head = { status: stored.status, headers: headersFor(stored, before) };
   // In the hook, so that an earlier hook of the app's is not applied to the stored bytes again.
-  senders.set(reply, (_payload, done) => {
+  reply[SENDER] = (_payload, done) => {
     const cookies = reply.getHeaders()['set-cookie'];
     const headers = cookies ? { ...head.headers, 'set-cookie': cookies } : head.headers;
     proceed(reply, { ...head, headers }, stored.body, done);
-  });
+  };
   setHead(reply, head);
   reply.send(stored.body);
 }
 
 function proceed(reply: FastifyReply, head: Head, body: Buffer, done: Done): void {
-  senders.set(reply, drop);
+  reply[SENDER] = drop;
   setHead(reply, head);
   if (body.length === 0) return done(null, null);
   // The app's later hooks expect what Fastify has serialized to be a string.
@@ -113,11 +116,11 @@ export class HeldFastifyResponse implements HeldResponse {
       ...before,
       ...reply.raw.getHeaders(),
     }));
-    senders.set(reply, (payload, done) => {
+    reply[SENDER] = (payload, done) => {
       if (this.done || capture.isOver) return drop(payload);
       this.done = done;
       this.read(payload).catch((error: unknown) => capture.breakOff(error));
-    });
+    };
   }
 
   restart(): void {

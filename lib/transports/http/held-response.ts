@@ -13,8 +13,8 @@ export function isWebResponse(value: unknown): value is Response {
 
 /** Hears how the app's response ended. Only the first call counts. */
 export interface ResponseListener {
-  complete(response: StoredResponse): void;
-  fail(error: IdempotencyError): void;
+  onResponse(response: StoredResponse): void;
+  onFailure(error: IdempotencyError): void;
 }
 
 /** Keeps what the app sends off the wire until its attempt has ended. */
@@ -74,7 +74,7 @@ export class BodyCapture {
     const [first] = this.chunks;
     const body = first && this.chunks.length === 1 ? first : Buffer.concat(this.chunks);
     this.stop();
-    this.listener.complete({ status, headers: storedHeaders(headers, this.before), body });
+    this.listener.onResponse({ status, headers: storedHeaders(headers, this.before), body });
     return body;
   }
 
@@ -97,6 +97,6 @@ export class BodyCapture {
 
   private fail(error: IdempotencyError): void {
     this.stop();
-    this.listener.fail(error);
+    this.listener.onFailure(error);
   }
 }

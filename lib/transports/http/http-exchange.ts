@@ -1,30 +1,24 @@
-import { StreamableFile, type CallHandler } from '@nestjs/common';
-import { HEADERS_METADATA } from '@nestjs/common/constants.js';
+import { StreamableFile } from '@nestjs/common';
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import { Subscription, type Observable, type Subscriber } from 'rxjs';
+import type { Subscriber } from 'rxjs';
 import type { StoredResponse } from '../../operation/delivery.js';
-import type { Outcome } from '../../execution/attempt.js';
-import { brokenOff, statusOfError, type Ending } from '../../execution/ending.js';
-import { HandlerWatch } from '../../execution/handler-watch.js';
+import { abandon, classifyEnding, type Ending } from '../../execution/ending.js';
 import type { Call } from '../../execution/transport.js';
-import { IdempotencyError } from '../../idempotency.error.js';
-import type { Answer } from '../../keys/claim-result.js';
+import type { IdempotencyError } from '../../idempotency.error.js';
 import type { AttemptTransaction } from '../../transaction/attempt-transaction.js';
-import { isWebResponse, type HeldResponse } from './held-response.js';
+import { declaredHeaders } from '../nest/handler-metadata.js';
+import { isWebResponse, type HeldResponse, type ResponseListener } from './held-response.js';
 import { ReadyResponse } from './idempotency-exception.filter.js';
-import { hold, rawOf, send, type PlatformResponse } from './platform.js';
+import { hold, rawOf, type PlatformResponse } from './platform.js';
 import { spool, type Spool } from './spool.js';
 
 /**
  * One request between Nest's pipeline and its attempt. The handler's value and errors flow on to
  * Nest as usual, and the attempt ends when Nest has turned them into a complete response.
  */
-export class HttpExchange {
+export class HttpExchange implements ResponseListener {
   readonly request: IncomingMessage;
   private readonly response: PlatformResponse;
-  private readonly pipeline = new Subscription();
-  private readonly handler = new HandlerWatch();
-  private transaction?: AttemptTransaction;
   private held?: HeldResponse;
   /** Present while the attempt waits for its response. */
   private resolveWork?: (ending: Ending) => void;
@@ -37,13 +31,12 @@ export class HttpExchange {
     private readonly call: Call,
     private readonly subscriber: Subscriber<unknown>,
   ) {
-    const http = call.context.switchToHttp();
-    this.request = rawOf<IncomingMessage>(http.getRequest());
-    this.response = http.getResponse();
+    const [request, response] = call.context.getArgs<[IncomingMessage, PlatformResponse]>();
+    this.request = rawOf(request);
+    this.response = response;
     subscriber.add(() => {
       // Nest lets go of an Observable handler when the client hangs up, and then sends nothing.
       if (!this.pipelineEnded && this.isWaiting) this.end(hungUp());
-      this.pipeline.unsubscribe();
     });
   }
 
@@ -56,7 +49,7 @@ export class HttpExchange {
   }
 
   private get isStreamed(): boolean {
-    return isStream(this.value) || isStream(this.handler.result);
+    return isStream(this.value) || isStream(this.call.handler.result);
   }
 
   spool(): Promise<Spool> {
@@ -65,44 +58,47 @@ export class HttpExchange {
     return spool(this.request, response, this.call.operation.maxUploadBytes);
   }
 
-  enter(handler: CallHandler): Observable<unknown> {
-    return this.handler.run(this.transaction as AttemptTransaction, handler);
-  }
-
   /** The attempt's work: holds the response, runs the pipeline, and waits for the response to be whole. */
   work(transaction: AttemptTransaction): Promise<Ending> {
     if (this.subscriber.closed) return Promise.resolve({ kind: 'abandoned' });
     return new Promise((resolve) => {
-      this.transaction = transaction;
+      const { operation, context, handler } = this.call;
+      handler.start(transaction);
       this.resolveWork = resolve;
-      const { operation, context } = this.call;
-      const headers = Reflect.getMetadata(HEADERS_METADATA, context.getHandler()) as
-        { name: string }[] | undefined;
-      const declared = headers?.map(({ name }) => name.toLowerCase()) ?? [];
-      this.held = hold(
-        this.response,
-        { limit: operation.maxResponseBytes, declared },
-        {
-          complete: (response) => this.end(this.endingOf(response)),
-          fail: (error) => this.end({ kind: 'abandoned', error }),
-        },
-      );
+      const declared = declaredHeaders(context.getHandler());
+      this.held = hold(this.response, { limit: operation.maxResponseBytes, declared }, this);
       // Node destroys the request of a client that hangs up, and its reader would fail or wait for good.
       if (this.spooled) this.onHangUp(() => this.request.readableEnded || this.end(hungUp()));
       if (this.isWaiting) transaction.run(() => this.proceed());
     });
   }
 
-  answer(outcome: Outcome, render: (answer: Answer) => StoredResponse): void {
-    this.resolveWork = undefined;
-    if (outcome.kind === 'committed' || outcome.kind === 'rolled_back') return this.held?.release();
+  onResponse(response: StoredResponse): void {
+    const { status } = response;
+    const isError = status >= 400;
+    // What a stream throws before its first chunk goes to the filters, past every interceptor.
+    const streamThrew = isError && this.isStreamed && !isOwnStatus(this.value, status);
+    const { handler } = this.call;
+    const thrown = this.thrown ?? handler.thrown ?? (streamThrew ? { error: null } : undefined);
+    this.end(classifyEnding(handler, { status, isError, thrown, toStored: () => response }));
+  }
 
-    const response = render(outcome);
-    if (!this.held) {
-      return this.subscriber.error(new ReadyResponse(() => send(this.response, response)));
-    }
-    this.held.replace(response);
-    this.subscriber.error(new ReadyResponse(() => undefined));
+  onFailure(error: IdempotencyError): void {
+    this.end({ kind: 'abandoned', error });
+  }
+
+  /** Sends the app's own response. */
+  flush(): void {
+    this.resolveWork = undefined;
+    this.held?.release();
+  }
+
+  /** Sends a replay or a problem instead of the app's response. */
+  send(response: StoredResponse): void {
+    this.resolveWork = undefined;
+    // Once the handler has started, Nest may be past its filters, so the buffer has to send it.
+    this.held?.replace(response);
+    this.subscriber.error(new ReadyResponse(this.held ? undefined : response));
   }
 
   /** Subscribes to the rest of Nest's pipeline. */
@@ -120,7 +116,7 @@ export class HttpExchange {
         this.subscriber.complete();
       },
     });
-    this.pipeline.add(subscription);
+    this.subscriber.add(subscription);
   }
 
   private end(ending: Ending): void {
@@ -146,38 +142,18 @@ export class HttpExchange {
 
   private onPipelineEnd(): void {
     this.pipelineEnded = true;
-    this.handler.onPipelineEnd();
-    if (!this.isWaiting || !(this.thrown ?? this.handler.givenUp)) return;
+    this.call.handler.onPipelineEnd();
+    if (!this.isWaiting || !(this.thrown ?? this.call.handler.givenUp)) return;
     if (this.thrown) this.held?.restart();
     // Early, so that an exception filter which writes does not wait on the attempt that waits on it.
-    if (this.handler.givenUp || !this.call.operation.keepWrites) {
-      this.transaction?.undo().catch(() => undefined);
+    if (this.call.handler.givenUp || !this.call.operation.keepWrites) {
+      this.call.handler.transaction?.undo().catch(() => undefined);
     }
-  }
-
-  private endingOf(response: StoredResponse): Ending {
-    const isError = response.status >= 400;
-    if (this.handler.givenUp) {
-      return isError ? { kind: 'abandoned' } : brokenOff('The handler was not waited for');
-    }
-    const thrown = this.thrown ?? this.handler.thrown;
-    if (!thrown && isError && this.isStreamed && !isOwnStatus(this.value, response.status)) {
-      // What a stream throws before its first chunk goes to the filters, past every interceptor.
-      return { kind: 'threw', response, status: response.status };
-    }
-    if (!thrown) return { kind: 'returned', response, result: this.handler.result };
-    // It is about another key, and a recorded "in progress" would be replayed for the whole window.
-    if (thrown.error instanceof IdempotencyError) return { kind: 'abandoned' };
-    return {
-      kind: 'threw',
-      response,
-      status: isError ? response.status : statusOfError(thrown.error),
-    };
   }
 }
 
 function hungUp(): Ending {
-  return brokenOff('The client hung up');
+  return abandon('The client hung up');
 }
 
 function isOwnStatus(value: unknown, status: number): boolean {

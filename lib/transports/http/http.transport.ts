@@ -1,15 +1,14 @@
 import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { Observable } from 'rxjs';
+import { Observable, type Subscriber } from 'rxjs';
 import type { Delivery } from '../../operation/delivery.js';
-import type { Outcome } from '../../execution/attempt.js';
 import { accountOf, digestOf, keyOf, ledgerFields } from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
 import type { Call, Transport } from '../../execution/transport.js';
+import { IdempotencyError } from '../../idempotency.error.js';
 import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
 import { OPTIONS } from '../../idempotency.tokens.js';
-import { refusal } from '../../keys/claim-result.js';
-import { responseFor } from './answers.js';
+import { problemFor, responseFor } from './answers.js';
 import { onError, onSend } from './fastify-response.js';
 import { HttpExchange } from './http-exchange.js';
 import { watchParts } from './parsed-form.js';
@@ -37,63 +36,56 @@ export class HttpTransport implements Transport, OnModuleInit {
   }
 
   intercept(call: Call): Observable<unknown> {
-    return new Observable((subscriber) => {
-      const exchange = new HttpExchange(call, subscriber);
-      this.serve(call, exchange).catch((error: unknown) => {
-        if (!exchange.isHeld) return subscriber.error(error);
-        // The app's filters have had their turn, so this cannot be left to them.
-        this.logger.error(`An attempt of "${call.operation.name}" failed.`, (error as Error).stack);
-        const failure = refusal(
-          'idempotency_rolled_back',
-          'The attempt failed and was rolled back.',
-        );
-        this.answer(exchange, failure);
-      });
-    });
+    return new Observable((subscriber) => void this.serve(call, subscriber));
   }
 
-  private async serve(call: Call, exchange: HttpExchange): Promise<void> {
+  private async serve(call: Call, subscriber: Subscriber<unknown>): Promise<void> {
     const { operation } = call;
-    const delivery = await this.receive(call, exchange);
-    call.atHandler = (handler) => exchange.enter(handler);
-    const outcome = await this.executor.execute(operation, delivery, (transaction) =>
-      exchange.work(transaction),
-    );
-    this.answer(exchange, outcome, delivery);
+    const { docsUrl } = this.options;
+    const exchange = new HttpExchange(call, subscriber);
+    try {
+      const delivery = await this.receive(call, exchange);
+      const outcome = await this.executor.execute(operation, delivery, (transaction) =>
+        exchange.work(transaction),
+      );
+      if (outcome.kind === 'committed' || outcome.kind === 'rolled_back') return exchange.flush();
+      const statusUrl =
+        outcome.kind === 'refused' ? delivery && this.statusRoutes.urlOf(delivery) : undefined;
+      exchange.send(responseFor(outcome, { docsUrl, statusUrl }));
+    } catch (error) {
+      if (!exchange.isHeld) return subscriber.error(error);
+      // The app's filters have already run, so this cannot be left to them.
+      this.logger.error(`An attempt of "${operation.name}" failed.`, (error as Error).stack);
+      const detail = 'The attempt failed and was rolled back.';
+      exchange.send(
+        problemFor(new IdempotencyError('idempotency_rolled_back', detail), { docsUrl }),
+      );
+    }
   }
 
   /** Resolves once the whole request is in, so that no transaction waits for a client. */
   private async receive(call: Call, exchange: HttpExchange): Promise<Delivery | undefined> {
     const { operation, context } = call;
-    const request = context.switchToHttp().getRequest<HttpRequest>();
+    const request = context.getArgByIndex<HttpRequest>(0);
     const { headers } = request;
     // A bad header is refused before the upload. The `key` option may need a field of it.
     const headerKey = operation.key ? undefined : keyOf(operation, request, context, headers);
     const spool = isUnread(exchange.request) ? await exchange.spool() : undefined;
     if (headerKey === undefined && !operation.key) return undefined;
 
-    const upload = spool
-      ? await spooledUpload(request, spool)
-      : await parsedUpload(request, exchange.request, operation);
+    const reading = spool
+      ? spooledUpload(request, spool)
+      : parsedUpload(request, exchange.request, operation);
+    // An ordinary JSON request has nothing to wait for here, and each `await` has a cost.
+    const upload = reading instanceof Promise ? await reading : reading;
     const view = viewOf(request, spool && upload.form?.fields);
     const key = headerKey ?? keyOf(operation, view, context, headers);
     if (key === undefined) return undefined;
-    return {
-      key,
-      account: await accountOf(this.options, view, context),
-      ...ledgerFields(operation, view, headers),
-      operation,
-      digest: digestOf(contentOf(view, operation, upload)),
-    };
-  }
-
-  private answer(exchange: HttpExchange, outcome: Outcome, delivery?: Delivery): void {
-    exchange.answer(outcome, (answer) =>
-      responseFor(answer, () => ({
-        docsUrl: this.options.docsUrl,
-        statusUrl: delivery && this.statusRoutes.urlOf(delivery),
-      })),
-    );
+    const found = accountOf(this.options, view, context);
+    const account = typeof found === 'string' ? found : await found;
+    const ledger = ledgerFields(operation, view, headers);
+    const digest = digestOf(contentOf(view, operation, upload));
+    return { operation, account, key, digest, ...ledger };
   }
 
   private hookFastify(): void {

@@ -3,16 +3,18 @@ import { throwError } from 'rxjs';
 import { IdempotencyError } from '../../idempotency.error.js';
 import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
 import { OPTIONS } from '../../idempotency.tokens.js';
+import type { StoredResponse } from '../../operation/delivery.js';
 import { problemFor } from './answers.js';
 import { send, type PlatformResponse } from './platform.js';
 
-const BRAND = Symbol.for('nestjs-typeorm-idempotency.interruption');
+const BRAND = Symbol.for('nestjs-typeorm-idempotency.ready-response');
 
-/** Thrown to leave Nest's pipeline with an answer that is already in its final bytes. */
+/** Thrown, since Nest would serialize and send whatever an interceptor emits. */
 export class ReadyResponse {
   readonly [BRAND] = true;
 
-  constructor(readonly send: () => void) {}
+  /** Without a `response`, the answer has been sent, and Nest only has to stop. */
+  constructor(readonly response?: StoredResponse) {}
 
   static [Symbol.hasInstance](value: unknown): boolean {
     return typeof value === 'object' && value !== null && BRAND in value;
@@ -28,7 +30,9 @@ export class IdempotencyExceptionFilter implements ExceptionFilter {
   constructor(@Optional() @Inject(OPTIONS) private readonly options?: IdempotencyModuleOptions) {}
 
   catch(exception: IdempotencyError | ReadyResponse, host: ArgumentsHost): unknown {
-    if (BRAND in exception) return exception.send();
+    if (BRAND in exception) {
+      return exception.response && send(host.switchToHttp().getResponse(), exception.response);
+    }
     switch (host.getType<string>()) {
       case 'http': {
         const problem = problemFor(exception, { docsUrl: this.options?.docsUrl });

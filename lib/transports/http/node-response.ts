@@ -6,9 +6,8 @@ import { headersFor } from './response-headers.js';
 
 type Method = (...args: unknown[]) => unknown;
 type Intercepted =
-  (typeof BODY_METHODS | typeof HEADER_METHODS)[number] | 'writeHead' | 'flushHeaders';
+  'write' | 'end' | 'destroy' | 'writeHead' | 'flushHeaders' | (typeof HEADER_METHODS)[number];
 
-const BODY_METHODS = ['write', 'end', 'destroy'] as const;
 const HEADER_METHODS = ['setHeader', 'appendHeader', 'removeHeader'] as const;
 
 export function sendOnNode(response: ServerResponse, stored: StoredResponse): void {
@@ -18,10 +17,22 @@ export function sendOnNode(response: ServerResponse, stored: StoredResponse): vo
 
 function setHead(response: ServerResponse, status: number, headers: OutgoingHttpHeaders): void {
   response.statusCode = status;
-  for (const name of response.getHeaderNames()) if (!(name in headers)) response.removeHeader(name);
-  for (const [name, value] of Object.entries(headers)) {
-    if (value !== undefined && response.getHeader(name) !== value) response.setHeader(name, value);
+  const current = response.getHeaders();
+  for (const name in current) if (!(name in headers)) response.removeHeader(name);
+  for (const name in headers) {
+    const value = headers[name];
+    if (value !== undefined && current[name] !== value) response.setHeader(name, value);
   }
+}
+
+/**
+ * Express changes each response's prototype, after which V8 builds a new hidden class for every
+ * property that is added to it. Deleting a property turns it into a hash table, which is cheap to add to.
+ */
+function makeCheapToExtend(response: Partial<ServerResponse>): void {
+  const { sendDate } = response;
+  delete response.sendDate;
+  response.sendDate = sendDate;
 }
 
 /**
@@ -40,6 +51,7 @@ export class HeldNodeResponse implements HeldResponse {
     private readonly before: OutgoingHttpHeaders,
     private readonly headersNow = (): OutgoingHttpHeaders => response.getHeaders(),
   ) {
+    makeCheapToExtend(response);
     this.end = this.intercept('end', (args) => this.onEnd(args));
     this.intercept('write', (args) => this.onWrite(args));
     this.intercept('writeHead', (args) => this.onWriteHead(args));
@@ -106,7 +118,7 @@ export class HeldNodeResponse implements HeldResponse {
     const methods = this.response as unknown as Record<Intercepted, Method>;
     const original = methods[name];
     // Middleware beneath may write the head later than it is given the body, as a session store does.
-    const concernsHead = !BODY_METHODS.some((method) => method === name);
+    const concernsHead = name !== 'write' && name !== 'end' && name !== 'destroy';
     methods[name] = (...args) =>
       this.state === 'passing' ||
       (this.state === 'replaced' && concernsHead && !this.response.headersSent)
@@ -131,12 +143,13 @@ export class HeldNodeResponse implements HeldResponse {
     return this.response;
   }
 
-  private take([chunk, ...rest]: unknown[]): { wanted: boolean; callback?: () => void } {
-    const encoding = typeof rest[0] === 'string' ? (rest[0] as BufferEncoding) : undefined;
+  private take(args: unknown[]): { wanted: boolean; callback?: () => void } {
+    const [chunk, second] = args;
+    const encoding = typeof second === 'string' ? (second as BufferEncoding) : undefined;
     const hasData = typeof chunk === 'string' || ArrayBuffer.isView(chunk);
     return {
       wanted: !hasData || this.capture.add(chunk as string | Uint8Array, encoding),
-      callback: [chunk, ...rest].find((arg) => typeof arg === 'function') as () => void,
+      callback: args.find((arg) => typeof arg === 'function') as () => void,
     };
   }
 

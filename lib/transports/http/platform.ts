@@ -14,13 +14,15 @@ export function rawOf<T extends { pipe: unknown }>(message: T | { raw: T }): T {
 /** `declared` names the route's `@Header`s, which Nest has set by now but which are the handler's. */
 export function hold(
   response: PlatformResponse,
-  { limit, declared }: { limit: number; declared: string[] },
+  { limit, declared }: { limit: number; declared: readonly string[] },
   listener: ResponseListener,
 ): HeldResponse {
-  const before: OutgoingHttpHeaders = {};
-  for (const [name, value] of Object.entries(response.getHeaders())) {
+  const before: OutgoingHttpHeaders = response.getHeaders();
+  for (const name of declared) delete before[name];
+  for (const name in before) {
+    const value = before[name];
     // A copy, since both platforms add a cookie to the list that is there.
-    if (!declared.includes(name)) before[name] = Array.isArray(value) ? [...value] : value;
+    if (Array.isArray(value)) before[name] = [...value];
   }
   const capture = new BodyCapture(limit, before, listener);
   return 'raw' in response

@@ -49,7 +49,7 @@ function parsedBody({ body, rawBody }: HttpRequest): unknown {
 }
 
 function exactBody({ rawBody, headers, body }: HttpRequest): unknown {
-  const isJson = /^[^;]*[/+]json\s*(?:;|$)/i.test(headers['content-type'] ?? '');
-  if (!rawBody || !isJson || ArrayBuffer.isView(body) || typeof body === 'string') return undefined;
+  if (!rawBody || ArrayBuffer.isView(body) || typeof body === 'string') return undefined;
+  if (!/^[^;]*[/+]json\s*(?:;|$)/i.test(headers['content-type'] ?? '')) return undefined;
   return parseExactJson(rawBody.toString().replace(/^\uFEFF/, ''));
 }

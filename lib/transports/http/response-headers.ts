@@ -17,11 +17,15 @@ export function storedHeaders(
   headers: OutgoingHttpHeaders,
   before: OutgoingHttpHeaders,
 ): StoredResponse['headers'] {
-  const hopByHop = String(headers.connection ?? '')
-    .toLowerCase()
-    .split(/\s*,\s*/);
+  const hopByHop =
+    headers.connection === undefined
+      ? []
+      : String(headers.connection)
+          .toLowerCase()
+          .split(/\s*,\s*/);
   const stored: Record<string, string | string[]> = {};
-  for (const [name, value] of Object.entries(headers)) {
+  for (const name in headers) {
+    const value = headers[name];
     if (value === undefined || PER_REQUEST.test(name) || hopByHop.includes(name)) continue;
     if (DESCRIBING.test(name) || String(value) !== String(before[name])) {
       stored[name] = Array.isArray(value) ? value.map(String) : String(value);

@@ -33,21 +33,13 @@ export async function spooledUpload({ headers }: HttpRequest, spool: Spool): Pro
 }
 
 /** For a body that was read before its route. It throws rather than let two bodies pass for one. */
-export async function parsedUpload(
+export function parsedUpload(
   request: HttpRequest,
   raw: IncomingMessage,
   operation: Operation,
-): Promise<Upload> {
+): Upload | Promise<Upload> {
   if (!raw.readableDidRead && !raw.readableFlowing) return {};
-  if (isForm(request.headers)) {
-    const form = await parsedForm(request);
-    if (form) return { form };
-    throw new Error(
-      `An upload to "${operation.name}" was read before its route and its files were not kept, so ` +
-        `it cannot be told from another upload and was not run. Read it in an interceptor, such as ` +
-        `FileInterceptor, or in the handler.`,
-    );
-  }
+  if (isForm(request.headers)) return formUpload(request, operation);
 
   const body = request.body ?? request.rawBody;
   const isLost = body instanceof Stream || (body === undefined && request.body !== null);
@@ -56,5 +48,15 @@ export async function parsedUpload(
     `A body sent to "${operation.name}" was read before its route and is not in request.body, so ` +
       `it cannot be told from another body and was not run. Leave it to the handler, put it in ` +
       `request.body, or select it with the "fingerprint" option.`,
+  );
+}
+
+async function formUpload(request: HttpRequest, operation: Operation): Promise<Upload> {
+  const form = await parsedForm(request);
+  if (form) return { form };
+  throw new Error(
+    `An upload to "${operation.name}" was read before its route and its files were not kept, so ` +
+      `it cannot be told from another upload and was not run. Read it in an interceptor, such as ` +
+      `FileInterceptor, or in the handler.`,
   );
 }

@@ -8,6 +8,7 @@ import {
   givenKey,
 } from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
+import { HandlerWatch } from '../../execution/handler-watch.js';
 import { IdempotencyError } from '../../idempotency.error.js';
 import type {
   IdempotencyModuleOptions,
@@ -21,7 +22,7 @@ import { assertConsistent } from '../../operation/operation.contract.js';
 import { resolveOperation, type Operation } from '../../operation/operation.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import { markHandlerEntry } from '../../transaction/context.js';
-import { Invocation, valuesOf, type Invocable } from '../invocation.js';
+import { Invocation, valuesOf } from '../invocation.js';
 
 /** What `IdempotencyService.run` is to do once. Options left out take the module's defaults. */
 export interface RunOptions<Input = unknown> extends Omit<
@@ -61,10 +62,8 @@ export class JobTransport {
         markHandlerEntry();
         return work();
       });
-    const call: Invocable = {
-      operation,
-      next: { handle: () => call.atHandler?.({ handle }) ?? handle() },
-    };
+    const handler = new HandlerWatch();
+    const call = { operation, handler, next: { handle: () => handler.run({ handle }) } };
     const { reply } = await new Invocation(call).deliver(this.executor, deliveryOf(job, operation));
     return valuesOf(reply).at(-1) as Result;
   }

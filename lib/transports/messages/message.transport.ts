@@ -81,7 +81,7 @@ export class MessageTransport implements Transport {
     const deadline = performance.now() + call.operation.timeout;
     for (let pause = 50; ; pause = Math.min(pause * 2, 1000)) {
       const conclusion = await new Invocation(call, {
-        calledOff: () => (ack?.isDeclined ? 'The handler nacked the message' : undefined),
+        cancellation: () => (ack?.isDeclined ? 'The handler nacked the message' : undefined),
         headers: (): Record<string, string> => (ack?.isManual ? { [MANUAL_ACK]: 'true' } : {}),
       }).deliver(this.executor, delivery);
 
