@@ -128,7 +128,7 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
       return (outcome = await this.follow({ delivery, claim, claimed }, work, place));
     } finally {
       // A retry of these finds the record, locked or not. Any other needs the key to be free.
-      if (outcome && isFinal(outcome)) void claimed.release();
+      if (outcome && isFinal(outcome)) claimed.releaseSoon();
       else if (outcome && isUnknown(outcome))
         await this.connections.releaseOnceCommitted(claimed, id);
       else await claimed.release();

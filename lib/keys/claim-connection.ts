@@ -11,6 +11,7 @@ const TICK = 1000;
 const SILENT_TICKS = 5;
 const UNUSED_TICKS = 30;
 const MAX_BATCH = 256;
+const UNLOCK_WITHIN = 2;
 
 export interface ClaimRequest {
   /** The id of the record to read. */
@@ -31,6 +32,8 @@ export interface Claimed {
   onLost?: () => void;
   /** Resolves once the server has freed the locks. It never rejects. */
   release(): Promise<void>;
+  /** The same where nobody waits for it, so that it can share another claim's round trip. */
+  releaseSoon(): void;
 }
 
 /** The server could not be reached. */
@@ -71,7 +74,9 @@ export class ClaimConnection {
   private unlocks: string[] = [];
   private unlocked?: Pending<void> & { promise: Promise<void> };
   private holdsOwner = false;
-  private isHeartbeatDue = false;
+  /** A batch must go even if nobody waits for it: as a heartbeat, or for unlocks. */
+  private isBatchDue = false;
+  private unlockTimer?: NodeJS.Timeout;
   private isWorking = false;
   private quietTicks = 0;
 
@@ -126,6 +131,11 @@ export class ClaimConnection {
     });
   }
 
+  private readonly sendSoon = (): void => {
+    this.isBatchDue = true;
+    this.wake();
+  };
+
   private wake(): void {
     if (this.isWorking) return;
     this.isWorking = true;
@@ -142,7 +152,7 @@ export class ClaimConnection {
           aside.reject(error);
           return this.holdsOwner ? session.recover() : undefined;
         });
-      } else if (this.claims.length > 0 || this.unlocked || this.isHeartbeatDue) {
+      } else if (this.claims.length > 0 || this.unlocked || this.isBatchDue) {
         await this.sendBatch(session);
         // Lets those who were answered go on, and others arrive for the next batch.
         await new Promise(setImmediate);
@@ -157,7 +167,9 @@ export class ClaimConnection {
     const { unlocks, unlocked } = this;
     this.unlocks = [];
     this.unlocked = undefined;
-    this.isHeartbeatDue = false;
+    this.isBatchDue = false;
+    clearTimeout(this.unlockTimer);
+    this.unlockTimer = undefined;
 
     if (claims.length > 0 || this.holders.size > 0) {
       await this.exchange(session, claims, unlocks);
@@ -193,7 +205,7 @@ export class ClaimConnection {
       let position = 0;
       for (const claim of claims) {
         const count = claim.tried.length > 0 ? (granted[position++] ?? 0) : 0;
-        claim.resolve(this.hold(claim, count, records.get(claim.request.id), node));
+        claim.resolve(this.grant(claim, count, records.get(claim.request.id), node));
       }
     } catch (error) {
       // A table that is missing or locked must not cost the running attempts their keys.
@@ -206,21 +218,29 @@ export class ClaimConnection {
     }
   }
 
-  private hold({ request, tried }: WaitingClaim, count: number, row?: Row, node?: string): Claimed {
+  private grant(
+    { request, tried }: WaitingClaim,
+    count: number,
+    row?: Row,
+    node?: string,
+  ): Claimed {
     const locks = tried.slice(0, count);
     for (const lock of tried.slice(count)) this.reserved.delete(lock);
     const isWhole = count > 0 && count === request.locks.length;
+    const letGo = (): boolean => {
+      if (!this.holders.delete(claimed)) return false;
+      // An unlock is sent ahead of any later claim, so the key can be reserved again at once.
+      for (const lock of locks) this.reserved.delete(lock);
+      this.unlocks.push(...locks);
+      return true;
+    };
     const claimed: Claimed = {
       condition: isWhole ? { owner: this.owner, locks, node } : undefined,
       row,
       isLost: false,
-      release: () => {
-        const isHeld = this.holders.delete(claimed);
-        if (!isHeld) return Promise.resolve();
-        // An unlock is sent ahead of any later claim, so the key can be reserved again at once.
-        for (const lock of locks) this.reserved.delete(lock);
-        this.unlocks.push(...locks);
-        return this.nextUnlock();
+      release: () => (letGo() ? this.nextUnlock() : Promise.resolve()),
+      releaseSoon: () => {
+        if (letGo()) this.unlockTimer ??= setTimeout(this.sendSoon, UNLOCK_WITHIN);
       },
     };
     if (count > 0) this.holders.set(claimed, request.timeout);
@@ -242,8 +262,7 @@ export class ClaimConnection {
     if (this.isWorking) {
       if (this.quietTicks > SILENT_TICKS) this.lose(new NotConnectedError('It gave no answer.'));
     } else if (this.holdsOwner) {
-      this.isHeartbeatDue = true;
-      this.wake();
+      this.sendSoon();
     } else if (this.quietTicks > UNUSED_TICKS) {
       this.lose(new Error('It was not used.'));
     }
