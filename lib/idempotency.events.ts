@@ -4,16 +4,31 @@ import type { EffectState } from './protocol/status.js';
 
 /** The message on each `diagnostics_channel`. None holds a key, an account or a body. */
 export interface IdempotencyEvents {
-  /** A delivery has its answer. */
+  /**
+   * A delivery has its answer.
+   *
+   * A message that waits for a running attempt is reported as `refused` each time it asks. Node
+   * treats an error in a subscriber as uncaught.
+   */
   'idempotency:delivery': {
     operation: string;
+    /**
+     * `rolled_back` means that a pipe or the handler failed, `refused` that the module answered
+     * with a problem, and `error` that a fault came before any answer. The span's status is an
+     * error for `error`, and for a refusal with a 5xx.
+     */
     outcome: 'committed' | 'rolled_back' | 'replayed' | 'reconciled' | 'refused' | 'error';
     /** With `refused`: the problem's code. */
     code?: IdempotencyProblemCode;
     /** Milliseconds. */
     duration: number;
   };
-  /** The dispatcher has tried an effect. */
+  /**
+   * The dispatcher has tried an effect.
+   *
+   * Use it for metrics and alerts only: it stays in the worker's process, and is not sent for
+   * `confirm()` or `settle()`.
+   */
   'idempotency:effect': {
     operation: string;
     name: string;

@@ -18,31 +18,65 @@ export type AppValue = any;
 /** An account, key, business id or reference, as the app holds it. */
 export type Identifier = string | number | bigint;
 
-type MaybeIdentifier = Identifier | null | undefined;
+/** What a callback returns when the request may lack the id. */
+export type MaybeIdentifier = Identifier | null | undefined;
 
+/** The options of an operation's ledger. */
 export interface LedgerOptions {
-  /** The request's business id. Once it is known, no other key acts on it without an intent. */
+  /**
+   * The request's business id. Once it is known, no other key acts on it without an intent.
+   *
+   * It runs before pipes, and gives 1 to 255 printable characters or a whole number. A unique index
+   * keeps two attempts with one id from both committing.
+   */
   id?: (request: AppValue) => MaybeIdentifier;
   /** The id of the resource that the handler made, read from its result. */
   reference?: (result: AppValue) => MaybeIdentifier;
   /** How long an entry is kept: from its acceptance, or from `release()`. Default `'400d'`. */
   retention?: Duration | { afterRelease: Duration };
-  /** For a handler that calls another system in line. `window` is that provider's; 0 if none. */
+  /**
+   * For a handler that calls another system in line. `window` is that provider's; 0 if none.
+   *
+   * The entry commits before the handler starts. If a pipe refuses the request, or
+   * `providerRefused()` is followed by an error that is not recorded, the status stays as it was:
+   * `not_found`, or `unknown` on a retry. `reference` also becomes the reference of the call.
+   */
   external?: { authority: string; window: Duration };
 }
 
+/** The options of one operation, as given to `@Idempotent`. */
 export interface IdempotentOptions {
   /** How long a record is replayed, from its commit. Default `'24h'`. */
   window?: Duration;
   /** Refuse a request that has no key. A ledger implies it. */
   required?: boolean;
-  /** Takes the key from somewhere other than the header, such as a webhook's event id. */
+  /**
+   * Takes the key from somewhere other than the header, such as a webhook's event id.
+   *
+   * The header is then ignored, and a thrown error is recorded only if `record` is set.
+   */
   key?: (request: AppValue, context: ExecutionContext) => MaybeIdentifier;
-  /** Selects what counts of the body and query. Method, route parameters and files always count. */
+  /**
+   * Selects what counts of the body and query. Method, route parameters and files always count.
+   *
+   * It must be synchronous, and runs before pipes. With `rawBody: true`, it sees an integer past
+   * 2^53 as a `bigint`. A body that no parser has read always counts too. In a form, fields appear
+   * under their names as sent, as a string or, if the name is repeated, an array. A message's
+   * payload is seen as guards left it, so leave out anything that a guard adds and that varies.
+   */
   fingerprint?: (request: AppValue) => unknown;
-  /** Which error statuses are recorded and replayed. A success always is. */
+  /**
+   * Which error statuses are recorded and replayed. A success always is.
+   *
+   * Default every 4xx but 401, 403, 408, 425 and 429. With `key`, and in jobs and messages, no
+   * thrown error is recorded unless this is set.
+   */
   record?: (status: number) => boolean;
-  /** Which recorded, thrown errors commit the handler's writes. Default none. */
+  /**
+   * Which recorded, thrown errors commit the handler's writes. Default none.
+   *
+   * Such writes do not count as an effect: the operation's status is still `failed`.
+   */
   keepWrites?: (status: number) => boolean;
   /** The attempt's isolation level. Default the data source's. */
   isolation?: IsolationLevel;
@@ -51,22 +85,62 @@ export interface IdempotentOptions {
    * goes through `IdempotencyService.current().manager` commits with the record. Default `true`.
    */
   ambient?: boolean;
-  /** How long an attempt may run before it is rolled back. Default `'60s'`. */
+  /**
+   * How long an attempt may run before it is rolled back. Default `'60s'`.
+   *
+   * If the commit has already been sent by then, the answer is `idempotency_outcome_unknown`.
+   */
   timeout?: Duration;
   /** The largest response body that is held and recorded. Default 4 MiB. */
   maxResponseBytes?: number;
-  /** The largest upload, or other body that no parser has read, that is received. Default 100 MiB. */
+  /**
+   * The largest upload, or other body that no parser has read, that is received. Default 100 MiB.
+   *
+   * It does not apply to a form that middleware, or `attachFieldsToBody`, has already parsed. Such
+   * a form has the same fingerprint, unless the parser has reshaped a part, as it does with `a[b]`
+   * names, JSON fields, and file names that have a path or are not ASCII. A form's boundary, its
+   * files' types and the order of differently named parts never count.
+   *
+   * A request with a key gets a 500 if its contents are gone before the route is reached:
+   * - If middleware stored a file with neither `buffer` nor `path`, use its engine through
+   *   `FileInterceptor`.
+   * - If `onFile` consumed a file and the key comes from the `key` option, send the header, or read
+   *   the form in the handler.
+   * - If another multipart parser ran as middleware, run it in an interceptor or the handler.
+   * - If middleware read another type of body, set `request.body`, or give a `fingerprint`.
+   */
   maxUploadBytes?: number;
-  /** Keeps a compact entry for each operation, long after its record has expired. */
+  /**
+   * Keeps a compact entry for each operation, long after its record has expired.
+   *
+   * An object given here is merged with the module's.
+   */
   ledger?: boolean | LedgerOptions;
   /** What a delivery past the window gets. Default `'reject'` with a ledger, else `'execute'`. */
   afterWindow?: AfterWindow;
-  /** Says that RabbitMQ is consumed with `noAck: false`, so the module acks or requeues each message. */
+  /**
+   * Says that RabbitMQ is consumed with `noAck: false`, so the module acks or requeues each
+   * message.
+   *
+   * Nest does not tell an interceptor how it consumes. With `noAck: false` and without this option,
+   * the module acks only once a handler has acked on the channel, and an earlier failure stays
+   * unacked. With `noAck: true`, this option makes the broker close the channel.
+   *
+   * The handler need not ack. If it does, the ack waits for the commit and is dropped on a
+   * rollback. If it nacks or rejects, the attempt rolls back and the message is settled as it said.
+   * A message whose error is recorded is acked. A failed one is rejected or requeued after one
+   * second, unless an exception filter or Nest's `nackOnInternalError` settles it first.
+   */
   manualAck?: boolean;
 }
 
+/** Where the module's own routes are mounted, and who may call them. */
 export interface RoutesOptions {
   path: string;
+  /**
+   * They run after the app's global guards. List a guard that has dependencies in the providers of
+   * a module.
+   */
   guards: (CanActivate | Type<CanActivate>)[];
 }
 
@@ -78,7 +152,11 @@ export interface ConsoleOptions extends RoutesOptions {
 export interface DispatchOptions {
   /** How many effects of one name this process delivers at a time. Default 16. */
   concurrency?: number;
-  /** How often it looks for retries and for effects that other processes enqueued. Default `'1s'`. */
+  /**
+   * How often it looks for retries and for effects that other processes enqueued. Default `'1s'`.
+   *
+   * A process starts on its own effects as soon as they commit.
+   */
   interval?: Duration;
 }
 
@@ -102,17 +180,61 @@ export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'>
   connectionTimeout?: Duration;
   /** How many attempts may wait to start before more are refused at once. Default 1000. */
   maxWaiting?: number;
-  /** How often expired rows are deleted, or `false` to leave it to other instances. Default `'1m'`. */
+  /**
+   * How often expired rows are deleted, or `false` to leave it to other instances. Default `'1m'`.
+   *
+   * Rows are deleted in batches of 500, with pauses. An expired record counts as absent whether or
+   * not it has been deleted.
+   */
   sweepInterval?: Duration | false;
-  /** Encrypts responses and payloads. The first secret writes, all read, and each has 32 bytes or more. */
+  /**
+   * Encrypts responses and payloads. The first secret writes, all read, and each has 32 bytes or
+   * more.
+   *
+   * Use random bytes, since a passphrase is not stretched. A response is bound to its row's id,
+   * status and fingerprint, so one that was changed or moved gets `idempotency_record_unreadable`.
+   * The fingerprint becomes an HMAC, against which guesses cannot be tested. Status, state and
+   * expiry stay readable. An effect whose secret is missing is not sent, and in the end waits for a
+   * person.
+   */
   encryption?: { keys: (string | Uint8Array)[] };
-  /** Keys the ledger's commitments; list old secrets after the new one. Default `encryption.keys`. */
+  /**
+   * Keys the ledger's commitments; list old secrets after the new one. Default `encryption.keys`.
+   *
+   * A commitment is an entry's hash of its parameters. Without a secret, parameters that are easy
+   * to guess can be tested against it. Each secret has 32 bytes or more. To rotate, add the new one
+   * last on every instance, and then move it to the front. Keep the old one for as long as its
+   * entries: without it, a late request is rejected or held, and never reconciled or run.
+   */
   commitmentSecret?: string | Uint8Array | (string | Uint8Array)[];
-  /** Mounts the contract and status routes. */
+  /**
+   * Mounts the contract and status routes.
+   *
+   * They take the global prefix but no version, and interceptors do not wrap them. A status is sent
+   * with 200 whatever its state, and another account's operation looks like one that never existed.
+   */
   routes?: RoutesOptions;
-  /** Mounts the page for support staff. It needs at least one guard. */
+  /**
+   * Mounts the page for support staff. It needs at least one guard.
+   *
+   * It is mounted under the global prefix, which must have no parameter. It is not versioned, and
+   * is not in the OpenAPI document.
+   *
+   * A form is accepted if `Sec-Fetch-Site` is `same-origin` or, where the browser omits that
+   * header, if `Origin` matches `Host`. Any other gets 403. Forms are posted as `text/plain`, so
+   * they need no body parser, but a firewall must allow that type. The console sets its own
+   * `Content-Security-Policy` and `Referrer-Policy`, which allow no script and no framing, and
+   * interceptors do not change its pages. On MySQL and MariaDB, a search ignores the case of an
+   * operation's name.
+   */
   console?: ConsoleOptions;
-
-  /** Tunes the dispatcher of effects, or leaves them to another process with `false`. */
+  /**
+   * Tunes the dispatcher of effects, or leaves them to another process with `false`.
+   *
+   * On shutdown, a worker waits for its tries in flight to answer or time out. While the database
+   * is down, results wait in memory, and one that is lost leaves its effect `unknown`. A result
+   * that comes after another worker has taken over is discarded. A worker that freezes inside one
+   * of its own transactions keeps its row locks for six seconds.
+   */
   dispatch?: DispatchOptions | false;
 }

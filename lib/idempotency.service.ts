@@ -17,12 +17,25 @@ export interface CurrentAttempt {
   readonly key?: string;
   /** Works in the attempt's transaction, also under `ambient: false`. */
   readonly manager: EntityManager;
-  /** With `ledger.external`: the key to send to the provider for the call `name`. Ask just before it. */
+  /**
+   * With `ledger.external`: the key to send to the provider for the call `name`. Ask just before
+   * it.
+   *
+   * Give each call a name of its own. It throws once the attempt has timed out, or a retry has
+   * outlasted the provider's window.
+   */
   downstreamKey(name: string): string;
-  /** With `ledger.external`: says that the provider refused the latest call, so that it is not in doubt. */
+  /**
+   * With `ledger.external`: says that the provider refused the latest call, so that it is not in
+   * doubt.
+   *
+   * No request under that key may have acted. If the handler makes another call that is not
+   * refused, an error still leaves the operation `unknown`.
+   */
   providerRefused(): void;
 }
 
+/** Runs jobs under a key, and gives a handler access to the attempt that it runs in. */
 @Injectable()
 export class IdempotencyService {
   /** @internal */
@@ -38,6 +51,10 @@ export class IdempotencyService {
    * Runs `work` at most once for its key, in a transaction that also records its result. That comes
    * back as plain data, the same the first time and on replay. A refusal is an `IdempotencyError`.
    * Inside another attempt it is still one of its own, and commits by itself.
+   *
+   * Every call of one operation must give the same window and ledger. Under `afterWindow:
+   * 'reconcile'`, a late call throws `idempotency_key_expired`, whose `operationStatus` says what
+   * the ledger knows. The first time that a recorded error is thrown, the original is its `cause`.
    */
   run<Input, Result>(
     job: RunOptions<Input>,
@@ -73,12 +90,19 @@ export class IdempotencyService {
   /**
    * Calls `callback` once the caller's writes have committed, and never if they are undone. Outside
    * an attempt it is called at once. The response does not wait for it, and a crash can lose it.
+   *
+   * Its failure is logged. If it is registered in an inner transaction that rolls back, it is
+   * dropped.
    */
   afterCommit(callback: () => unknown): void {
     if (!this.ambient.attach({ afterCommit: callback })) this.ambient.notify(callback);
   }
 
-  /** Runs `work` on another connection, so that its writes outlive a rollback of the attempt. */
+  /**
+   * Runs `work` on another connection, so that its writes outlive a rollback of the attempt.
+   *
+   * Outside an attempt it just runs `work`. It throws on SQLite and with a pool of 1.
+   */
   async outside<T>(work: () => T | Promise<T>): Promise<T> {
     if (!this.ambient.current()) return work();
     if (this.database.dialect.shared) {
@@ -99,6 +123,8 @@ export class IdempotencyService {
   /**
    * Erases the account's stored responses and says how many there were. Its keys stay taken, so no
    * retry runs again.
+   *
+   * It reads the whole table in batches, and misses an attempt that commits after it.
    */
   async eraseResponses(account: Identifier): Promise<number> {
     return this.records.eraseResponses(textOf(account, 'The account'));

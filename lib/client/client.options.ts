@@ -1,12 +1,18 @@
 import type { Duration } from './duration.js';
 import type { Instruction } from './instruction.js';
 
-type HeaderList = ConstructorParameters<typeof Headers>[0];
+/** Anything that `new Headers()` accepts. */
+export type HeaderList = ConstructorParameters<typeof Headers>[0];
 
 export interface IdempotentClientOptions {
   /** Every path is under it, and no request goes to another origin. A page may give a relative one. */
   baseUrl: string | URL;
-  /** The path of the published contract, `<routes.path>/contract`. The status route is beside it. */
+  /**
+   * The path of the published contract, `<routes.path>/contract`. The status route is beside it.
+   *
+   * The contract is kept for a minute. Without it, the 4xx of a route with `ledger.external` is
+   * taken for `failed`, although the provider may have acted.
+   */
   contract?: string;
   /** How long the server remembers a key, where no contract says. */
   window?: Duration;
@@ -16,7 +22,11 @@ export interface IdempotentClientOptions {
   deadline?: Duration;
   /** How long one request may take before its reply counts as lost. Default `'20s'`. */
   timeout?: Duration;
-  /** Default the global one. */
+  /**
+   * Default the global one. Wrap it to add cookies, tracing or a dispatcher, and pass `init` on.
+   * Only with the default, in Node, does a refused connection or an unknown host count as never
+   * sent.
+   */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 

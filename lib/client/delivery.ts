@@ -1,17 +1,17 @@
 import type { OperationContract } from '../protocol/contract.js';
 import type { OperationStatus } from '../protocol/status.js';
-import type { Conversation } from './conversation.js';
+import type { Requester } from './requester.js';
 import { mayHaveRun, type History } from './history.js';
 import {
-  isMarked,
+  hasFlag,
   isUnauthorized,
   classifyReply,
-  judgeStatus,
+  concludeFromStatus,
   reconciledStatus,
   refusesContent,
 } from './reply-kind.js';
-import type { Finding, Reply } from './outcome.js';
-import { GivingUp } from './deadline.js';
+import type { Conclusion, Reply } from './outcome.js';
+import { GiveUp } from './deadline.js';
 
 /** The share of the window that is left for a send to arrive in, and for clocks to drift. */
 const MARGIN = 0.1;
@@ -22,162 +22,167 @@ export class Delivery {
   private askedForReplay = false;
 
   constructor(
-    private readonly conversation: Conversation,
+    private readonly requester: Requester,
     private readonly history: History,
     private window: number | undefined,
   ) {}
 
-  async deliver(): Promise<Finding> {
+  async deliver(): Promise<Conclusion> {
     await this.readContract();
     for (;;) {
-      const finding = await this.sendIfSafe();
-      if (finding) return finding;
-      if (!this.window) throw new GivingUp('no_window');
-      await this.conversation.pause();
+      const conclusion = await this.sendIfSafe();
+      if (conclusion) return conclusion;
+      if (!this.window) throw new GiveUp('no_window');
+      await this.requester.pause();
     }
   }
 
-  async check(): Promise<Finding> {
+  async check(): Promise<Conclusion> {
     await this.readContract();
     const status = await this.askStatus();
     if (!status) return ['uncertain', 'unconfirmed'];
     // Not `failed`, even if it never ran: a copy may still be on its way.
     return (
-      judgeStatus(status) ?? ['uncertain', this.neverRan(status) ? 'not_found' : 'past_window']
+      concludeFromStatus(status) ?? [
+        'uncertain',
+        this.neverRan(status) ? 'not_found' : 'past_window',
+      ]
     );
   }
 
   private async readContract(): Promise<void> {
-    const { conversation } = this;
-    const published = await conversation.server.contract((url) => conversation.read(url));
-    const contract = published?.operations[conversation.instruction.operation];
+    const { requester } = this;
+    const published = await requester.server.contract((url) => requester.read(url));
+    const contract = published?.operations[requester.instruction.operation];
     if (!contract?.window) return;
     this.contract = contract;
     this.window = contract.window.duration;
   }
 
-  /** `undefined` asks for another round. */
-  private async sendIfSafe(): Promise<Finding | undefined> {
-    const { conversation, history } = this;
-    // Before the window is checked, since a login can take any time.
-    let headers = await conversation.credentials();
+  /** Returns `undefined` if the caller should pause and try again. */
+  private async sendIfSafe(): Promise<Conclusion | undefined> {
+    const { requester, history } = this;
+    // A login can take any length of time, so it comes before the window is checked.
+    let headers = await requester.credentials();
     let earliest = 0;
 
     if (!this.window) {
-      if (mayHaveRun(history)) throw new GivingUp('no_window');
+      if (mayHaveRun(history)) throw new GiveUp('no_window');
     } else if (this.isInsideWindow()) {
-      earliest = conversation.server.clock.now() - this.window * (1 - MARGIN);
+      earliest = requester.server.clock.now() - this.window * (1 - MARGIN);
     } else {
-      // Whoever has kept an instruction this long has probably stored it.
-      history.saved = true;
+      // An instruction this old has probably been stored, so another process may have sent it.
+      history.maybeSentElsewhere = true;
       const status = await this.awaitStatus();
-      if (!this.neverRan(status)) return judgeStatus(status) ?? ['uncertain', 'past_window'];
-      headers = await conversation.credentials();
+      if (!this.neverRan(status)) return concludeFromStatus(status) ?? ['uncertain', 'past_window'];
+      headers = await requester.credentials();
       if (!this.neverRan(status)) return undefined;
       earliest = Date.parse(status?.recognizedSince ?? '');
     }
 
-    history.openSends++;
+    history.unresolvedSends++;
     // An HTTP date drops the milliseconds, which must not make the instruction look too old.
-    const reply = await conversation.send(headers, Math.max(this.stamp(), earliest + 999));
-    if (reply !== 'unsent') return reply && this.settle(reply);
-    history.openSends--;
+    const reply = await requester.send(headers, Math.max(this.preparedTime(), earliest + 999));
+    if (reply !== 'unsent') return reply && this.handleReply(reply);
+    history.unresolvedSends--;
     return undefined;
   }
 
-  private async settle(reply: Reply): Promise<Finding | undefined> {
-    const { evidence, instruction } = this.conversation;
-    if (isMarked(reply, 'reconciled')) {
-      return judgeStatus((evidence.status = reconciledStatus(reply, instruction.operation)));
+  private async handleReply(reply: Reply): Promise<Conclusion | undefined> {
+    const { evidence, instruction } = this.requester;
+    if (hasFlag(reply, 'reconciled')) {
+      return concludeFromStatus((evidence.status = reconciledStatus(reply, instruction.operation)));
     }
 
-    const judgement = classifyReply(reply, this.contract);
-    switch (judgement.kind) {
+    const classified = classifyReply(reply, this.contract);
+    switch (classified.kind) {
       case 'final':
-        return judgement.finding;
-      case 'passing':
-        if (judgement.harmless) this.history.openSends--;
+        return classified.conclusion;
+      case 'transient':
+        if (classified.harmless) this.history.unresolvedSends--;
         return undefined;
-      case 'rival':
-        this.history.openSends--;
-        return [mayHaveRun(this.history) ? 'uncertain' : 'failed', judgement.reason];
+      case 'taken':
+        this.history.unresolvedSends--;
+        return [mayHaveRun(this.history) ? 'uncertain' : 'failed', classified.reason];
       case 'refusal':
-        return this.settleRefusal(reply);
+        return this.handleRefusal(reply);
       case 'unclear': {
         const status = await this.awaitStatus();
         const isOwnRedirect = reply.status < 400 && status?.responseStatus === reply.status;
         if (isOwnRedirect && status.state === 'completed') return ['succeeded', 'executed'];
-        return judgeStatus(status) ?? judgement.otherwise;
+        return concludeFromStatus(status) ?? classified.otherwise;
       }
     }
   }
 
-  private async settleRefusal(reply: Reply): Promise<Finding | undefined> {
+  private async handleRefusal(reply: Reply): Promise<Conclusion | undefined> {
     const { history, contract } = this;
-    const failed: Finding = ['failed', isUnauthorized(reply) ? 'unauthorized' : 'refused'];
-    const uncertain: Finding = [
+    const failed: Conclusion = ['failed', isUnauthorized(reply) ? 'unauthorized' : 'refused'];
+    const uncertain: Conclusion = [
       'uncertain',
       isUnauthorized(reply) ? 'unauthorized' : 'unconfirmed',
     ];
 
     if (!contract?.external) {
-      history.openSends--;
+      history.unresolvedSends--;
       if (!mayHaveRun(history)) return failed;
       if (reply.status === 401) return uncertain;
     }
     if (!contract) {
-      // With no status to ask for, only a replay can show that the refusal is the key's one answer.
+      // There is no status route, so only a replay can show that this refusal was recorded.
       if (this.askedForReplay || isUnauthorized(reply)) return uncertain;
       this.askedForReplay = true;
       return undefined;
     }
 
     const status = await this.awaitStatus();
-    if (!this.neverRan(status)) return judgeStatus(status) ?? uncertain;
-    if (contract.external) history.openSends--;
+    if (!this.neverRan(status)) return concludeFromStatus(status) ?? uncertain;
+    if (contract.external) history.unresolvedSends--;
     // Nothing has run so far, but the key is free, and a send that was lost may yet arrive.
-    const mayStillRun = history.openSends > 0 || (history.saved && !refusesContent(reply));
+    const mayStillRun =
+      history.unresolvedSends > 0 || (history.maybeSentElsewhere && !refusesContent(reply));
     return mayStillRun ? uncertain : failed;
   }
 
   private async askStatus(): Promise<OperationStatus | undefined> {
     if (!this.contract) return undefined;
-    const { conversation } = this;
-    const body = await conversation.read(conversation.server.statusUrl(conversation.instruction));
+    const { requester } = this;
+    const body = await requester.read(requester.server.statusUrl(requester.instruction));
     const status = body as OperationStatus | undefined;
     if (!status?.state) return undefined;
-    // It may tell of a send that this process never made.
-    if (status.state !== 'not_found' && status.state !== 'failed') this.history.saved = true;
-    return (conversation.evidence.status = status);
+    // The status may come from a send by another process.
+    if (status.state !== 'not_found' && status.state !== 'failed')
+      this.history.maybeSentElsewhere = true;
+    return (requester.evidence.status = status);
   }
 
   private async awaitStatus(): Promise<OperationStatus | undefined> {
     for (;;) {
       const status = await this.askStatus();
       if (status?.state !== 'in_progress') return status;
-      await this.conversation.pause();
+      await this.requester.pause();
     }
   }
 
   private neverRan(status: OperationStatus | undefined): boolean {
     if (status?.state !== 'not_found') return false;
-    // Without a ledger the server's memory ends with the window, so the margin applies to it too.
+    // Without a ledger the server forgets a key when its window ends, so the margin applies here too.
     const isRemembered = this.contract?.retention ? this.age() >= 0 : this.isInsideWindow();
-    return isRemembered && this.stamp() >= Date.parse(status.recognizedSince ?? '');
+    return isRemembered && this.preparedTime() >= Date.parse(status.recognizedSince ?? '');
   }
 
   private isInsideWindow(): boolean {
     return this.age() < (this.window ?? 0) * (1 - MARGIN);
   }
 
-  /** `NaN` for a stamp from the future: a clock has been set back, so nobody knows the age. */
+  /** `NaN` if it was prepared in the future: a clock has been set back, so the age is unknown. */
   private age(): number {
-    const age = this.conversation.server.clock.now() - this.stamp();
+    const age = this.requester.server.clock.now() - this.preparedTime();
     return age < -(this.window ?? 0) * MARGIN ? NaN : Math.max(age, 0);
   }
 
-  private stamp(): number {
-    const { server, instruction } = this.conversation;
-    return server.clock.stampOf(instruction, this.history);
+  private preparedTime(): number {
+    const { server, instruction } = this.requester;
+    return server.clock.preparedTimeOf(instruction, this.history);
   }
 }

@@ -3,26 +3,29 @@ import type { Instruction } from './instruction.js';
 /** What this process knows of an instruction's earlier sends. */
 export interface History {
   /** Sends that are under way, or whose answer did not rule out an effect. */
-  openSends: number;
-  /** Whether another process may have sent it. */
-  saved: boolean;
+  unresolvedSends: number;
+  maybeSentElsewhere: boolean;
   /** `performance.now()` at `prepare`, if that was in this process. */
   readonly preparedTick?: number;
 }
 
-// By identity: any copy, such as one read from a store, has a past that nobody here has seen.
+// Keyed by object identity, because a copy, such as one read from a store, may have been sent before.
 const histories = new WeakMap<Instruction, History>();
 
 export function startHistory(instruction: Instruction): void {
-  histories.set(instruction, { openSends: 0, saved: false, preparedTick: performance.now() });
+  histories.set(instruction, {
+    unresolvedSends: 0,
+    maybeSentElsewhere: false,
+    preparedTick: performance.now(),
+  });
 }
 
 export function historyOf(instruction: Instruction): History {
-  const history = histories.get(instruction) ?? { openSends: 0, saved: true };
+  const history = histories.get(instruction) ?? { unresolvedSends: 0, maybeSentElsewhere: true };
   histories.set(instruction, history);
   return history;
 }
 
-export function mayHaveRun({ openSends, saved }: History): boolean {
-  return saved || openSends > 0;
+export function mayHaveRun({ unresolvedSends, maybeSentElsewhere }: History): boolean {
+  return maybeSentElsewhere || unresolvedSends > 0;
 }

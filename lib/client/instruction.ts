@@ -26,7 +26,13 @@ export interface Instruction {
   readonly intent?: string;
   /** An ISO time on the caller's clock. The window counts from it. */
   readonly preparedAt: string;
-  /** How many milliseconds the server's clock was ahead then, if the client knew. */
+  /**
+   * How many milliseconds the server's clock was ahead then, if the client knew.
+   *
+   * Clocks within about two seconds of each other are taken to agree. Where the client cannot tell
+   * whether a clock was always wrong or has been set since, it takes the instruction to be the
+   * older.
+   */
   readonly clockOffset?: number;
 }
 
@@ -36,13 +42,13 @@ export function contentOf({
 }: Pick<InstructionInput, 'body' | 'contentType'>): Pick<Instruction, 'body' | 'contentType'> {
   if (body === undefined) return {};
   return {
-    body: contentType && typeof body === 'string' ? body : JSON.stringify(body, refuseLoss),
+    body: contentType && typeof body === 'string' ? body : JSON.stringify(body, rejectLossyValue),
     contentType: contentType ?? 'application/json',
   };
 }
 
-/** JSON would turn a `FormData`, `Blob` or `Map` into `{}` and `NaN` into `null`, without a word. */
-function refuseLoss(name: string, value: unknown): unknown {
+/** JSON would turn a `FormData`, `Blob` or `Map` into `{}` and `NaN` into `null`, silently. */
+function rejectLossyValue(name: string, value: unknown): unknown {
   const type = Object.prototype.toString.call(value).slice(8, -1);
   const isKept = /^(Object|Array|String|Boolean|Null|Undefined)$/.test(type);
   if (isKept || Number.isFinite(value)) return value;
@@ -51,7 +57,7 @@ function refuseLoss(name: string, value: unknown): unknown {
   );
 }
 
-/** Also run on what comes back from a store: `fetch` would report these faults as a lost reply. */
+/** Stored instructions are checked too, because an error from `fetch` would look like a lost reply. */
 export function checkInstruction(instruction: Instruction): void {
   const { operation, key, method, path, body, contentType, intent, preparedAt } = instruction;
   const matches = (value: unknown, pattern: RegExp): boolean =>

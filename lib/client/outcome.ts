@@ -14,7 +14,7 @@ export interface Reply<Body = unknown> {
  * - `deliver`: deliver the same instruction again, later.
  * - `check`: ask for its status again, later.
  * - `authenticate`: renew the credentials, as the same account.
- * - `correct`: mend the request, and give it a new key with `prepareNew`.
+ * - `correct`: fix the request, and give it a new key with `prepareNew`.
  * - `escalate`: have a person find out what happened.
  * - `authorize`: if a second effect is wanted, get an intent and pass it to `prepareNew`.
  */
@@ -48,27 +48,36 @@ const NEXT_STEPS = {
   held: { review: ['check', 'escalate', 'authorize'] },
 } as const satisfies Record<string, Record<string, readonly NextStep[]>>;
 
-type Steps = typeof NEXT_STEPS;
-type State = keyof Steps;
-type Reason<S extends State> = keyof Steps[S];
+/**
+ * The safe next steps, by state and reason.
+ *
+ * @useDeclaredType
+ */
+export type Steps = typeof NEXT_STEPS;
+/** The state of an outcome. */
+export type State = keyof Steps;
+/** The reasons that an outcome in that state can have. */
+export type Reason<S extends State> = keyof Steps[S];
 
-/** Holds only the steps that are safe, but may be asked about any. */
-interface NextSteps<Step> extends ReadonlyArray<Step> {
+/** The steps that are safe. `includes` accepts any step, so that a caller can test for one. */
+export interface NextSteps<Step> extends ReadonlyArray<Step> {
   includes(step: Step | NextStep): boolean;
 }
 
+/** What the client saw before it reached an outcome. */
 export interface Evidence {
   /** The last answer, if there was one. */
   response?: Reply;
   /** What the server last said of the key, if it was asked after the last send. */
   status?: OperationStatus;
-  /** Milliseconds that the last answer asked to be left alone for. */
+  /** The last answer's `Retry-After`, in milliseconds. */
   retryAfter?: number;
   /** What `fetch` or `headers` last threw, or the signal's reason. */
   cause?: unknown;
 }
 
-type EvidenceFor<R, Body> = R extends 'executed' | 'replayed'
+/** The evidence that an outcome with that reason is sure to have. */
+export type EvidenceFor<R, Body> = R extends 'executed' | 'replayed'
   ? { response: Reply<Body> }
   : R extends 'reconciled'
     ? { status: OperationStatus; response?: undefined }
@@ -87,10 +96,10 @@ export type Outcome<Body = unknown> = {
 }[State];
 
 /** A state and its reason. */
-export type Finding = { [S in State]: readonly [state: S, reason: Reason<S>] }[State];
+export type Conclusion = { [S in State]: readonly [state: S, reason: Reason<S>] }[State];
 
 export function outcomeOf(
-  [state, reason]: Finding,
+  [state, reason]: Conclusion,
   instruction: Instruction,
   evidence: Evidence,
 ): Outcome {

@@ -5,7 +5,7 @@ import type { Instruction } from './instruction.js';
 /** `Date` drops the milliseconds, and a busy server goes on using the last second's. */
 const DATE_LAG = 2000;
 
-/** The server's time, as its `Date` headers tell it. In doubt, an instruction is the older. */
+/** The server's time, from its `Date` headers. Where in doubt, it takes an instruction to be older. */
 export class ServerClock {
   /** How far the server is ahead, once a reply has shown it. */
   offset?: number;
@@ -24,12 +24,12 @@ export class ServerClock {
   }
 
   /** When the instruction was prepared, on this clock. The caller's may have been set since. */
-  stampOf({ preparedAt, clockOffset }: Instruction, { preparedTick }: History): number {
+  preparedTimeOf({ preparedAt, clockOffset }: Instruction, { preparedTick }: History): number {
     const stamp = new Date(preparedAt).getTime();
     const offset = this.offset ?? 0;
     if (preparedTick === undefined) return stamp + Math.min(offset, clockOffset ?? 0);
 
-    // Ticks cannot be set back, but they stop while a device sleeps, so both clocks have a say.
+    // `performance.now()` cannot be set back, but stops while a device sleeps, so both clocks are used.
     const setBack = performance.now() - preparedTick - (Date.now() - stamp);
     return stamp + offset - (setBack > 1000 ? setBack : 0);
   }

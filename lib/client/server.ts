@@ -13,7 +13,7 @@ export class Server {
   readonly clock = new ServerClock();
   readonly contractUrl?: string;
   private readonly base: URL;
-  private known?: { contract: IdempotencyContract; readAt: number };
+  private cached?: { contract: IdempotencyContract; readAt: number };
 
   constructor(private readonly options: IdempotentClientOptions) {
     this.base = baseOf(options.baseUrl);
@@ -37,12 +37,12 @@ export class Server {
   async contract(
     read: (url: string) => Promise<unknown>,
   ): Promise<IdempotencyContract | undefined> {
-    if (this.known && Math.abs(Date.now() - this.known.readAt) < CONTRACT_LIFETIME) {
-      return this.known.contract;
+    if (this.cached && Math.abs(Date.now() - this.cached.readAt) < CONTRACT_LIFETIME) {
+      return this.cached.contract;
     }
     const contract = (this.contractUrl && (await read(this.contractUrl))) as IdempotencyContract;
-    this.known = contract?.operations ? { contract, readAt: Date.now() } : undefined;
-    return this.known?.contract;
+    this.cached = contract?.operations ? { contract, readAt: Date.now() } : undefined;
+    return this.cached?.contract;
   }
 
   /** Rejects if the reply is lost, or breaks off. */
@@ -58,7 +58,7 @@ export class Server {
     return { status, headers, bytes, body: bodyOf(bytes, headers) };
   }
 
-  /** Only Node's own `fetch` tells. A caller's may have tried twice, and report just the last. */
+  /** A custom `fetch` may have retried and report only its last error, so only Node's own is trusted. */
   wasNotReached(error: unknown): boolean {
     const code = (error as { cause?: { code?: string } } | undefined)?.cause?.code ?? '';
     return !this.options.fetch && ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN'].includes(code);

@@ -29,6 +29,11 @@ export const PROBLEMS = {
   idempotency_timeout: { status: 503, title: 'Attempt timed out' },
 } as const satisfies Record<string, ProblemKind>;
 
+/**
+ * The `code` of a problem or an `IdempotencyError`.
+ *
+ * @useDeclaredType
+ */
 export type IdempotencyProblemCode = keyof typeof PROBLEMS;
 
 /** An RFC 9457 problem, as sent in `application/problem+json`. */

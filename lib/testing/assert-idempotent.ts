@@ -25,11 +25,13 @@ interface Reply {
 /**
  * Sends a request under a new key and then retries it, alone and in parallel. Throws an
  * `AssertionError` unless the first changes `count`, and each retry is a replay that does not.
+ *
+ * An app that is not listening gets a loopback port until `app.close()`.
  */
 export async function assertIdempotent(app: INestApplication, check: RouteCheck): Promise<void> {
   const { path, method = 'POST', count } = check;
   const route = `${method} ${path}`;
-  const send = sender(await urlOf(app), { ...check, method });
+  const send = createSender(await urlOf(app), { ...check, method });
 
   const before = await count();
   const first = await send();
@@ -59,13 +61,15 @@ export async function assertIdempotent(app: INestApplication, check: RouteCheck)
   }
 }
 
-/** An app that is not listening yet gets a loopback port, which `app.close()` frees. */
 async function urlOf(app: INestApplication): Promise<string> {
   if (!(app.getHttpServer() as Server).listening) await app.listen(0, '127.0.0.1');
   return app.getUrl();
 }
 
-function sender(url: string, { path, method, headers, body }: RouteCheck): () => Promise<Reply> {
+function createSender(
+  url: string,
+  { path, method, headers, body }: RouteCheck,
+): () => Promise<Reply> {
   const sent = new Headers(headers);
   sent.set(HEADERS.key, randomUUID());
   if (body !== undefined && !sent.has('content-type')) sent.set('content-type', 'application/json');

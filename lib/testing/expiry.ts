@@ -6,7 +6,7 @@ import { keyId } from '../protocol/identity.js';
 import type { TestControl } from './test-control.js';
 
 /** An app, a microservice or a testing module. */
-type App = Pick<INestApplicationContext, 'get'>;
+export type App = Pick<INestApplicationContext, 'get'>;
 
 export interface ScopedKey {
   account: Identifier;
@@ -14,7 +14,11 @@ export interface ScopedKey {
   key: Identifier;
 }
 
-/** Ends a key's window now, so that its next delivery is a late one. Its ledger entry stays. */
+/**
+ * Ends a key's window now, so that its next delivery is a late one. Its ledger entry stays.
+ *
+ * It throws if the key has no record. `app` may also be a microservice or a testing module.
+ */
 export async function expireKey(app: App, { account, operation, key }: ScopedKey): Promise<void> {
   const id = keyId(textOf(account, 'The account'), operation, textOf(key, 'The key'));
   if (await controlOf(app).expire(id)) return;

@@ -4,7 +4,10 @@ import { sql } from '../database/sql.js';
 import { IdempotencyRecord } from '../keys/idempotency-record.entity.js';
 import { Sweeper } from '../keys/sweeper.js';
 
-/** The app's side of `/testing`, which may come from the other copy of the package. */
+/**
+ * Does the work of `/testing` inside the app. It is found by a token, because a test may load the
+ * ES module build while the app runs the CommonJS one.
+ */
 @Injectable()
 export class TestControl {
   constructor(

@@ -1,36 +1,36 @@
 import { HEADERS } from '../protocol/headers.js';
 import type { IdempotentClientOptions } from './client.options.js';
 import type { Instruction } from './instruction.js';
-import { isPassing, isUnauthorized } from './reply-kind.js';
+import { isTransient, isUnauthorized } from './reply-kind.js';
 import type { Evidence, Reply } from './outcome.js';
-import { GivingUp, type Deadline } from './deadline.js';
+import { GiveUp, type Deadline } from './deadline.js';
 import type { Server } from './server.js';
 
-export interface ConversationSettings extends Pick<IdempotentClientOptions, 'headers'> {
+export interface RequesterSettings extends Pick<IdempotentClientOptions, 'headers'> {
   readonly timeout: number;
 }
 
-/** The requests of one call. It notes what they show, and decides nothing about the instruction. */
-export class Conversation {
+/** Makes the requests of one call, and collects the evidence. `Delivery` decides what it means. */
+export class Requester {
   readonly evidence: Evidence = {};
 
   constructor(
     readonly server: Server,
     readonly instruction: Instruction,
-    private readonly patience: Deadline,
-    private readonly settings: ConversationSettings,
+    private readonly deadline: Deadline,
+    private readonly settings: RequesterSettings,
   ) {}
 
   async credentials(): Promise<Headers> {
-    const { patience, settings, instruction } = this;
-    patience.require();
-    const headers = await patience
+    const { deadline, settings, instruction } = this;
+    deadline.assertTimeLeft();
+    const headers = await deadline
       .within(Infinity, async () => new Headers(await settings.headers?.(instruction)))
       .catch((cause: unknown) => {
         this.evidence.cause = cause;
-        throw new GivingUp('unauthorized');
+        throw new GiveUp('unauthorized');
       });
-    patience.require(headers ? 0 : Infinity);
+    deadline.assertTimeLeft(headers ? 0 : Infinity);
     return headers as Headers;
   }
 
@@ -48,26 +48,26 @@ export class Conversation {
     return this.server.wasNotReached(this.evidence.cause) ? 'unsent' : reply;
   }
 
-  /** Keeps asking through passing faults. `undefined` if the server has no such route. */
+  /** Retries after transient failures. `undefined` if the server has no such route. */
   async read(url: string): Promise<unknown> {
     for (;;) {
       const reply = await this.request(url, { headers: await this.credentials() });
       if (reply && isUnauthorized(reply)) {
         this.evidence.response ??= reply;
-        throw new GivingUp('unauthorized');
+        throw new GiveUp('unauthorized');
       }
-      if (reply && !isPassing(reply)) return reply.status === 200 ? reply.body : undefined;
+      if (reply && !isTransient(reply)) return reply.status === 200 ? reply.body : undefined;
       await this.pause();
     }
   }
 
   pause(): Promise<void> {
-    return this.patience.pause(this.evidence.retryAfter);
+    return this.deadline.pause(this.evidence.retryAfter);
   }
 
   private async request(url: string, init: RequestInit): Promise<Reply | undefined> {
-    const { server, patience, evidence } = this;
-    const reply = await patience
+    const { server, deadline, evidence } = this;
+    const reply = await deadline
       .within(this.settings.timeout, (signal) => server.request(url, { ...init, signal }))
       .catch((cause: unknown) => void (evidence.cause = cause));
     evidence.retryAfter = reply && server.retryAfter(reply);
