@@ -1,11 +1,15 @@
 import { availableParallelism } from 'node:os';
+import { choosePart } from './test/support/runner/parts.js';
 import { packageSources, swcOptions } from './test/support/runner/typescript.js';
+
+const leftOut = choosePart().map((path) => path.replace(/\W/g, '\\$&'));
+// Those run in a project that has installed the package: npm run test:package.
+if (!process.env.TEST_PACKAGE) leftOut.push('/test/package/installed/');
 
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.spec.ts', '**/*.e2e-spec.ts'],
-  // Those run in a project that has installed the package: npm run test:package.
-  testPathIgnorePatterns: process.env.TEST_PACKAGE ? [] : ['/test/package/installed/'],
+  testPathIgnorePatterns: leftOut,
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', swcOptions] },
   moduleNameMapper: Object.fromEntries(

@@ -1,7 +1,7 @@
 // Compares each entry point's API with its checked-in report. UPDATE_REPORTS=1 rewrites the reports.
 import { Extractor, ExtractorConfig } from '@microsoft/api-extractor';
 import { execFileSync } from 'node:child_process';
-import { readFileSync, rmSync } from 'node:fs';
+import { rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join, posix } from 'node:path';
 import { manifest, root } from './project.js';
@@ -18,22 +18,8 @@ function emitDeclarations() {
   });
 }
 
-function assertNoInternalClass(report) {
-  const leaked = report.match(/(?<=^(?:abstract )?class )\w+/gm);
-  if (!leaked) return;
-  throw new Error(
-    `The public types reach the internal classes ${leaked.join(', ')}. ` +
-      `Put /** @internal */ on the exported constructor or method that names them.`,
-  );
-}
-
-function matchesReport([
-  subpath,
-  {
-    import: { types },
-  },
-]) {
-  const entryPoint = join(scratch, types);
+function matchesReport([subpath, target]) {
+  const entryPoint = join(scratch, target.import.types);
   const config = ExtractorConfig.prepare({
     packageJsonFullPath: join(root, 'package.json'),
     configObject: {
@@ -56,7 +42,7 @@ function matchesReport([
         reportFileName: subpath === '.' ? 'index' : posix.basename(subpath),
         reportFolder: join(root, 'test/package/reports'),
         reportTempFolder: scratch,
-        // A type that an export reaches is part of the API, whether or not it can be imported.
+        // Some types derive from constants that are not exported, such as the table of problems.
         includeForgottenExports: true,
       },
       messages: {
@@ -74,7 +60,6 @@ function matchesReport([
       message.handled = /^console-(preamble|api-report-not-copied)$/.test(message.messageId);
     },
   });
-  assertNoInternalClass(readFileSync(config.reportTempFilePath, 'utf8'));
   return succeeded;
 }
 

@@ -4,7 +4,7 @@ import { InjectRepository } from '@nestjs/typeorm';
 import { IdempotencyRecord, Idempotent } from 'nestjs-typeorm-idempotency';
 import { assertIdempotent, expireKey, sweep } from 'nestjs-typeorm-idempotency/testing';
 import { Column, Entity, PrimaryGeneratedColumn, type Repository } from 'typeorm';
-import { databases, describeEach, platforms, useApp } from '../support/index.js';
+import { databases, describeEach, platforms, sqljsOnly, useApp } from '../support/index.js';
 
 @Entity()
 class Order {
@@ -65,9 +65,11 @@ describeEach(databases, 'expireKey and sweep', (database) => {
   });
 });
 
-it('says so when the app lacks the module', async () => {
-  const module = await Test.createTestingModule({}).compile();
-  await expect(sweep(module)).rejects.toThrow('Import IdempotencyModule.forRoot');
+describeEach(sqljsOnly, 'sweep', () => {
+  it('says so when the app lacks the module', async () => {
+    const module = await Test.createTestingModule({}).compile();
+    await expect(sweep(module)).rejects.toThrow('Import IdempotencyModule.forRoot');
+  });
 });
 
 describeEach(platforms, 'assertIdempotent', (platform) => {

@@ -1,7 +1,10 @@
 import { type AppOptions, type AppTarget, TestApp } from './app.js';
 import { TestDatabase } from './database.js';
 import { findProgram, notFound, skipsAreFailures } from './programs.js';
-import type { DatabaseName, Target } from './targets.js';
+import { type DatabaseName, databases, type Target } from './targets.js';
+
+/** Set by runner/parts.js. What one part leaves to the other is not reported as skipped. */
+const part = process.env.TEST_PART;
 
 /** Jest fails a file without tests, so a skipped block leaves one that gives the reason. */
 function skip(title: string, reason: string, isFailure: boolean): void {
@@ -12,6 +15,11 @@ function skip(title: string, reason: string, isFailure: boolean): void {
   });
 }
 
+/** With all four other databases at hand, a block that has no case is one for sql.js. */
+function isLeftToOtherPart(): boolean {
+  return part === 'node' || (part === 'servers' && databases.length === 4);
+}
+
 /** `describe.each` for a list of targets, databases or platforms, which may be empty here. */
 export function describeEach<T extends Target | string>(
   cases: T[],
@@ -19,7 +27,9 @@ export function describeEach<T extends Target | string>(
   body: (each: T) => void,
 ): void {
   // Where skips are forbidden, the global set-up has already failed for a missing database.
-  if (cases.length === 0) skip(title, 'none of its databases is in this run', false);
+  if (cases.length === 0 && !isLeftToOtherPart()) {
+    skip(title, 'none of its databases is in this run', false);
+  }
   for (const each of cases) {
     const label = typeof each === 'string' ? each : `${each.database}, ${each.platform}`;
     describe(`${title} (${label})`, () => void body(each));
@@ -32,6 +42,7 @@ export function describeWith(
   title: string,
   body: (...paths: string[]) => void,
 ): void {
+  if (part === 'node') return;
   const paths = programs.map((program) => findProgram(program));
   const missing = programs.find((_, index) => !paths[index]);
   if (missing) skip(title, notFound(missing), skipsAreFailures);

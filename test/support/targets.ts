@@ -34,8 +34,18 @@ export const databases = chosen<DatabaseName>('TEST_DATABASES', [
 export const serverDatabases = databases.filter(isServer);
 export const platforms = chosen<Platform>('TEST_PLATFORMS', ['express', 'fastify']);
 
-/** Every database on every platform. */
-export const targets: Target[] = databases.flatMap((database) =>
-  platforms.map((platform) => ({ database, platform })),
-);
-export const serverTargets = targets.filter(({ database }) => isServer(database));
+/** For a block that depends on no database, in a file whose other blocks do. */
+export const sqljsOnly = databases.filter((name) => name === 'sqljs');
+
+/** No code depends on both the platform and the database, so only the first gets every platform. */
+function targetsOf(names: DatabaseName[]): Target[] {
+  return names.flatMap((database, index) =>
+    (index === 0 ? platforms : [platforms[index % platforms.length]]).map((platform) => ({
+      database,
+      platform,
+    })),
+  );
+}
+
+export const targets = targetsOf(databases);
+export const serverTargets = targetsOf(serverDatabases);

@@ -1,6 +1,13 @@
 import { Scope, Injectable } from '@nestjs/common';
 import { EffectHandler, EffectOutbox, IdempotencyService } from 'nestjs-typeorm-idempotency';
-import { databases, describeEach, startApp, until, useApp } from '../../support/index.js';
+import {
+  databases,
+  describeEach,
+  sqljsOnly,
+  startApp,
+  until,
+  useApp,
+} from '../../support/index.js';
 import {
   checkOut,
   CheckoutController,
@@ -111,7 +118,7 @@ describeEach(databases, 'enqueuing an effect', (database) => {
   });
 });
 
-describe('a mistaken handler', () => {
+describeEach(sqljsOnly, 'a mistaken handler', (database) => {
   const nowhere = { url: '' };
 
   @EffectHandler('empty', { authority: 'payments', window: 0 })
@@ -127,10 +134,7 @@ describe('a mistaken handler', () => {
     ['"window" of @EffectHandler', [handlerFor(nowhere, 'plain', { window: undefined })]],
     ['"maxTries" of @EffectHandler', [handlerFor(nowhere, 'plain', { maxTries: 0 })]],
   ])('stops the boot with: %s', async (message, providers) => {
-    const starting = startApp(
-      { database: 'sqljs' },
-      { providers, idempotency: { dispatch: false } },
-    );
+    const starting = startApp({ database }, { providers, idempotency: { dispatch: false } });
     await expect(starting).rejects.toThrow(message);
   });
 });

@@ -31,7 +31,7 @@ describe('npm start', () => {
     const env = { PORT: '0', IDEMPOTENCY_WINDOW: '90000' };
     const { output } = await run(['sample-app/main.ts'], env, /curl .*\n/);
     const [line, url] = /curl -i (http:\/\/127\.0\.0\.1:\d+).*/.exec(output)!;
-    const readme = readFileSync(`${root}README.md`, 'utf8').replace(/\\\n\s*/g, '');
+    const readme = readFileSync(`${root}sample-app/README.md`, 'utf8').replace(/\\\n\s*/g, '');
     expect(readme).toContain(line.replace(url, 'http://127.0.0.1:3000'));
 
     const shop = Object.assign(new Shop(), { url });
