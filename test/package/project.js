@@ -57,7 +57,11 @@ export function snapshot(directory) {
 
 export function pack(source) {
   execFileSync('npm', ['pack', '--loglevel=error'], { cwd: source, stdio: 'inherit' });
+}
+
+export function tarballIn(source) {
   const name = readdirSync(source).find((file) => file.endsWith('.tgz'));
+  if (!name) throw new Error(`Packing has failed in ${source}. Remove it, and run again.`);
   return join(source, name);
 }
 

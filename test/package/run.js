@@ -1,27 +1,29 @@
 // Packs the working tree and tests it as users get it. test/README.md gives the arguments.
 import { execFileSync } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { checkClientAlone, checkGitInstall } from './bare-installs.js';
-import { createProject, pack, provideNode, snapshot } from './project.js';
+import { createProject, pack, provideNode, snapshot, tarballIn } from './project.js';
 import { stacks } from './stacks.js';
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    keep: { type: 'boolean' },
+    in: { type: 'string' },
+    'install-only': { type: 'boolean' },
     'this-node': { type: 'boolean' },
     tests: { type: 'string', multiple: true },
   },
 });
 
 function testBeside(stack, directory, packed) {
-  createProject(directory, packed, stack);
+  if (!existsSync(join(directory, 'jest.config.js'))) createProject(directory, packed, stack);
   const path = flags['this-node'] ? [] : [provideNode(stack.node)];
+  if (flags['install-only']) return;
   const env = {
-    TEST_DATABASES: stack.databases ?? 'postgres,mysql,sqljs',
+    TEST_DATABASES: stack.databases,
     ...process.env,
     TEST_PACKAGE: stack.loads,
     PATH: [...path, process.env.PATH].join(delimiter),
@@ -32,7 +34,7 @@ function testBeside(stack, directory, packed) {
     '--experimental-vm-modules',
     '--disable-warning=ExperimentalWarning',
     'node_modules/jest/bin/jest.js',
-    ...(flags.tests ?? stack.tests ?? ['test/package/installed', 'test/contract']),
+    ...(flags.tests ?? stack.tests),
   );
 }
 
@@ -46,22 +48,21 @@ function lint(_directory, { source, tarball }) {
 const checks = { lint, client: checkClientAlone, git: checkGitInstall };
 for (const [name, stack] of Object.entries(stacks)) checks[name] = testBeside.bind(null, stack);
 
-const chosen = positionals.length > 0 ? positionals : Object.keys(checks);
+const named = positionals.flatMap((name) => (name === 'stacks' ? Object.keys(stacks) : name));
+const chosen = named.length > 0 ? named : Object.keys(checks);
 const unknown = chosen.find((name) => !Object.hasOwn(checks, name));
 if (unknown) {
   throw new Error(`There is no check "${unknown}". Choose from ${Object.keys(checks).join(', ')}.`);
 }
 
-const scratch = mkdtempSync(join(tmpdir(), 'idempotency-package-'));
-process.on('exit', () => {
-  if (flags.keep) console.log(`The projects are in ${scratch}.`);
-  else rmSync(scratch, { recursive: true, force: true });
-});
+const scratch = resolve(flags.in ?? mkdtempSync(join(tmpdir(), 'idempotency-package-')));
+if (!flags.in) process.on('exit', () => rmSync(scratch, { recursive: true, force: true }));
 
-const source = snapshot(join(scratch, 'source'));
-const packed = { source, tarball: pack(source) };
+const source = join(scratch, 'source');
+if (!existsSync(source)) pack(snapshot(source));
+const packed = { source, tarball: tarballIn(source) };
 const results = chosen.map((name) => {
-  console.log(`== ${name}`);
+  console.log(`== ${name} (at ${process.uptime().toFixed(0)} s)`);
   try {
     checks[name](join(scratch, name), packed);
     return `passed: ${name}`;

@@ -6,6 +6,14 @@ function nest(version) {
   return Object.fromEntries(names.map((name) => [`@nestjs/${name}`, version]));
 }
 
+/** The suites that depend on the internals of Nest or TypeORM, which differ between versions. */
+const INTERNALS = [
+  'test/package/installed',
+  'test/contract/(bootstrap|transaction|keys/(endings|module|schema)|http/(answers|enhancers))',
+  'test/contract/adoption/(caught-errors|query-cache|results|subscribers)',
+  'test/contract/(ledger/routes|console/lists|effects/enqueue)',
+];
+
 /**
  * `loads` is how the tests load the package, and so which of its two builds runs. What `versions`
  * leaves out is taken from package-lock.json.
@@ -14,6 +22,8 @@ const core = {
   oldest: {
     node: '20.19',
     loads: 'require',
+    databases: 'postgres,mysql,sqljs',
+    tests: ['test/package/installed', 'test/contract'],
     versions: {
       ...nest('10.0.0'),
       '@nestjs/typeorm': '10.0.0',
@@ -30,6 +40,8 @@ const core = {
   'nest10-typeorm1': {
     node: '22',
     loads: 'import',
+    databases: 'mysql',
+    tests: INTERNALS,
     versions: {
       ...nest('10.4.22'),
       '@nestjs/typeorm': '11.0.3',
@@ -40,6 +52,8 @@ const core = {
   'nest11-typeorm0.3': {
     node: '22',
     loads: 'require',
+    databases: 'postgres',
+    tests: INTERNALS,
     versions: {
       ...nest('11.0.5'),
       '@nestjs/typeorm': '11.0.0',
@@ -51,22 +65,27 @@ const core = {
   'nest11-typeorm1': {
     node: '24',
     loads: 'require',
+    databases: 'sqljs',
+    tests: INTERNALS,
     versions: { ...nest('11.2.8'), '@nestjs/typeorm': '11.0.3', typescript: '5.9.3' },
   },
   'nest12-typeorm0.3': {
     node: '22',
     loads: 'import',
+    databases: 'mariadb',
+    tests: INTERNALS,
     // @nestjs/typeorm 12.0.0 has no export for `require`.
     versions: { ...nest('12.0.1'), '@nestjs/typeorm': '12.0.1', typeorm: '0.3.31' },
   },
-  // `npm test` runs these very versions on every database.
-  newest: { node: '24', loads: 'import', databases: 'postgres', versions: {} },
+  // The checkout's own suite runs these very versions on every database.
+  newest: { node: '24', loads: 'import', databases: 'postgres', tests: INTERNALS, versions: {} },
 };
 
 /** The same stack with the libraries that apps add, at versions of its time, and their tests. */
 function withIntegrations(stack, versions) {
   return {
     ...stack,
+    databases: 'postgres',
     packages: [
       '@apollo/server',
       '@fastify/compress',
