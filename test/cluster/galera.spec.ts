@@ -15,7 +15,7 @@ const transfer = { reads: WALLETS - 1, from: WALLETS - 1, to: WALLETS - 2 };
 describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
   const cluster = new GaleraCluster();
   const fleet = new Fleet();
-  const clients = new Clients(fleet, 'galera');
+  const clients = new Clients(fleet, 'galera', { sharesLocks: false });
   let databases: DatabaseAddress[];
 
   beforeAll(async () => {

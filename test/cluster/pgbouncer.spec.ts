@@ -1,56 +1,32 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { audit, readStored } from '../faults/audit.js';
+import { CLAIM_LOSSES } from '../faults/claim-faults.js';
 import { Clients } from '../faults/clients.js';
-import { CONFLICTS, CUTS, KILLS, OUTAGES } from '../faults/faults.js';
+import { KILLS_IN_COMMIT } from '../faults/commit-faults.js';
+import { CONFLICTS, CUTS, FAULTS } from '../faults/faults.js';
 import { Fleet } from '../faults/fleet.js';
 import { outcomeOf } from '../faults/history.js';
-import { LEVELS } from '../faults/payments.js';
+import { LEVELS, SERVER_CONNECTIONS } from '../faults/payments.js';
+import { drawScene } from '../faults/scene.js';
 import { Seeded } from '../faults/seeded.js';
 import { Staged, untilStaged } from '../faults/staged.js';
 import { createDatabase, type DatabaseAddress } from '../support/database.js';
 import { expectNothingHeld } from '../support/held.js';
-import { Daemon, freePort } from '../support/servers/daemon.js';
+import { PgBouncer } from '../support/pgbouncer.js';
 import { type DatabaseServer, startServer } from '../support/servers/database-servers.js';
-import { queryOnce } from '../support/servers/sql.js';
 import { describeWith } from '../support/suite.js';
 
-/** Far fewer than the fleet's connections, so that each changes hands all the time. */
-const SERVER_CONNECTIONS = 10;
-const FAULTS = { ...KILLS, ...CUTS, ...OUTAGES, ...CONFLICTS };
-
-describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', (program) => {
-  const fleet = new Fleet();
+describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', () => {
+  const fleet = new Fleet({ released: 1 });
   const clients = new Clients(fleet, 'pgbouncer');
   let server: DatabaseServer;
-  let bouncer: Daemon;
+  let bouncer: PgBouncer;
   let direct: DatabaseAddress;
-  let pooled: string;
 
   beforeAll(async () => {
     server = await startServer('postgres', { args: ['--deadlock_timeout=50ms'] });
     direct = await createDatabase('postgres', server.url);
-    const url = new URL(direct.url);
-    url.port = String(await freePort());
-    pooled = url.href;
-
-    bouncer = new Daemon();
-    const settings = join(bouncer.directory, 'pgbouncer.ini');
-    const lines = [
-      '[databases]',
-      `* = host=127.0.0.1 port=${server.port} user=postgres`,
-      '[pgbouncer]',
-      'listen_addr = 127.0.0.1',
-      `listen_port = ${url.port}`,
-      'unix_socket_dir =',
-      'auth_type = any',
-      'pool_mode = transaction',
-      `default_pool_size = ${SERVER_CONNECTIONS}`,
-      'server_round_robin = 1',
-    ];
-    writeFileSync(settings, lines.join('\n'));
-    await bouncer.start({ program, args: [settings], ready: () => queryOnce(pooled, 'SELECT 1') });
-    await fleet.start([{ name: 'postgres', url: pooled }]);
+    bouncer = new PgBouncer();
+    await fleet.start([await bouncer.serve(direct, SERVER_CONNECTIONS)]);
   }, 240_000);
 
   afterAll(async () => {
@@ -96,20 +72,20 @@ describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', (progra
   it('stops them too when they leave no server connection to send a cancel through', () =>
     expectStallsToTimeOut(SERVER_CONNECTIONS));
 
-  it('keeps every promise under load and faults', async () => {
+  it('keeps every promise under load and faults, beside the released version', async () => {
     clients.quota = 200;
     clients.start(12);
     const names = [
       'kill -9 in mid-statement',
       'kill -9 in the claim',
-      'SIGSTOP past the timeout',
+      ...Object.keys(KILLS_IN_COMMIT),
+      ...Object.keys(CLAIM_LOSSES),
       ...Object.keys(CUTS),
       ...Object.keys(CONFLICTS),
     ];
     for (const name of names) {
-      const random = new Seeded(name);
-      const [victim, other] = random.shuffle(fleet.instances);
-      await untilStaged(() => FAULTS[name]({ server, fleet, clients, victim, other, random }));
+      const scene = drawScene({ server, database: direct, fleet, clients }, new Seeded(name));
+      await untilStaged(() => FAULTS[name](scene));
     }
     await clients.reach(200);
 
@@ -119,7 +95,7 @@ describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', (progra
 
   it('leaves no prepared statement, session lock or setting on any server connection', async () => {
     const { default: pg } = await import('pg');
-    const visitors = Array.from({ length: SERVER_CONNECTIONS }, () => new pg.Client(pooled));
+    const visitors = Array.from({ length: SERVER_CONNECTIONS }, () => new pg.Client(bouncer.url));
     try {
       // An open transaction each, so that together they have every server connection.
       for (const visitor of visitors) await visitor.connect().then(() => visitor.query('BEGIN'));

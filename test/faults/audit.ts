@@ -4,8 +4,9 @@ import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
 import { check, type Stored, type Violation } from './checker.js';
 import type { Clients } from './clients.js';
-import type { Fleet, Instance } from './fleet.js';
-import { POOL_SIZE } from './payments.js';
+import type { Fleet } from './fleet.js';
+import type { Instance } from './instance.js';
+import { type Checkpoint, MAX_RUNNING, POOL_SIZE } from './payments.js';
 
 const CONNECTIONS = {
   postgres: `SELECT COUNT(*) - 1 AS total FROM pg_stat_activity
@@ -15,7 +16,12 @@ const CONNECTIONS = {
 
 export async function readStored({ url }: DatabaseAddress): Promise<Stored> {
   const payments = await queryOnce(url, 'SELECT * FROM payment ORDER BY id');
+  const dismissals = await queryOnce(
+    url,
+    `SELECT reason FROM idempotency_decision WHERE kind = 'dismissed' ORDER BY id`,
+  );
   return {
+    dismissed: dismissals.map(({ reason }) => reason),
     payments: payments.map((row) => ({ ...row, time: Number(row.time) })),
     wallets: await queryOnce(url, 'SELECT * FROM wallet ORDER BY id'),
   };
@@ -32,17 +38,24 @@ export async function audit(
   const crashes = fleet.instances.flatMap((instance) => instance.crashes);
   const leaks = await findLeaks(fleet, clients, database);
   await clients.resendAll();
+  const { inquiries, dismissed } = clients.staff;
+  const stored = await readStored(database);
+  // A dismissal counts if it is stored though its answer was lost, and also the other way round.
+  stored.dismissed.push(...dismissed);
   return [
     ...crashes.map((detail) => ({ rule: 'no process dies by itself', detail })),
     ...leaks.map((detail) => ({ rule: 'no connection or lock is leaked', detail })),
-    ...check(clients.history, await readStored(database)),
+    ...check(clients.history, { ...stored, inquiries, charges: fleet.provider.charges }),
   ];
 }
 
 async function findLeaks(fleet: Fleet, clients: Clients, database: DatabaseAddress) {
   const serving = fleet.instances.filter((instance) => instance.serving);
   const checks = serving.flatMap((instance) => [
-    () => fillPool(instance, clients),
+    () => fill(instance, clients, POOL_SIZE - 1, 'written'),
+    ...(fleet.current.includes(instance)
+      ? [() => fill(instance, clients, MAX_RUNNING, 'entered')]
+      : []),
     async () => {
       const held = await instance.process.call('held');
       assert(
@@ -54,7 +67,7 @@ async function findLeaks(fleet: Fleet, clients: Clients, database: DatabaseAddre
   checks.push(async () => {
     const query = CONNECTIONS[database.name === 'postgres' ? 'postgres' : 'mysql'];
     const [{ total }] = await queryOnce(database.url, query);
-    // Each process has its pool and one spare connection.
+    // Each process has its pool and one more connection.
     assert(total <= serving.length * (POOL_SIZE + 1), `${total} connections are open.`);
   });
 
@@ -64,9 +77,14 @@ async function findLeaks(fleet: Fleet, clients: Clients, database: DatabaseAddre
 }
 
 /** A leaked turn shows in no pool, only in how many attempts still fit side by side. */
-async function fillPool(instance: Instance, clients: Clients): Promise<void> {
-  const ids = Array.from({ length: POOL_SIZE - 1 }, () => clients.nextId());
-  const gates = await Promise.all(ids.map((id) => instance.process.hold(`entered ${id}`)));
+async function fill(
+  instance: Instance,
+  clients: Clients,
+  attempts: number,
+  checkpoint: Checkpoint,
+): Promise<void> {
+  const ids = Array.from({ length: attempts }, () => clients.nextId());
+  const gates = await Promise.all(ids.map((id) => instance.process.hold(`${checkpoint} ${id}`)));
   const sent = ids.map((id) => clients.send(instance, clients.instruction(), { id }));
   const full = await Promise.race([
     Promise.all(gates.map(({ reached }) => reached)).then(() => true),
@@ -74,5 +92,5 @@ async function fillPool(instance: Instance, clients: Clients): Promise<void> {
   ]);
   for (const gate of gates) gate.open();
   await Promise.all(sent);
-  assert(full, `Fewer than ${ids.length} attempts can run at once.`);
+  assert(full, `Fewer than ${ids.length} attempts can have ${checkpoint} at once.`);
 }

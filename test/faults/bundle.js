@@ -1,19 +1,26 @@
-// Compiles the fixture, the package and their dependencies into the one file that is named as the
-// argument. It starts several times faster than its sources, and a long run starts it hundreds of times.
+// node bundle.js <file> <current|released>
+// Compiles the fixture, that version of the package and their dependencies into one file. It starts
+// several times faster than its sources, and a long run starts it hundreds of times.
 import { transformFile } from '@swc/core';
 import { build } from 'esbuild';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { extractReleased } from '../support/released.js';
 import { packageSources, swcOptions } from '../support/runner/typescript.js';
+
+const [outfile, version] = process.argv.slice(2);
+const released = version === 'released' && extractReleased();
+if (released) process.once('exit', () => rmSync(released, { recursive: true }));
 
 await build({
   entryPoints: [join(import.meta.dirname, 'payments.fixture.ts')],
-  outfile: process.argv[2],
+  outfile,
   bundle: true,
   platform: 'node',
   format: 'esm',
   keepNames: true,
   logLevel: 'error',
-  alias: packageSources,
+  alias: released ? { 'nestjs-typeorm-idempotency': join(released, 'index.ts') } : packageSources,
   // What Nest and TypeORM load only on demand, and this app never asks for.
   external: [
     '@fastify/static',

@@ -1,5 +1,5 @@
-import { check, type PaymentRow } from './checker.js';
-import type { Delivery } from './history.js';
+import { check, type Evidence, type PaymentRow } from './checker.js';
+import type { Delivery, Inquiry } from './history.js';
 import { BRIEF_WINDOW, type Instruction } from './payments.js';
 
 const plain: Instruction = { key: 'k', route: 'default', amount: 5 };
@@ -24,9 +24,11 @@ const original = (id: number, fields?: Partial<Delivery>) =>
 const replay = (of: number, fields?: Partial<Delivery>) =>
   original(of, { id: 'retry', replayed: true, ...fields });
 
+const NOTHING: Evidence = { payments: [], wallets: [], dismissed: [], charges: [], inquiries: [] };
+
 function rulesBroken(history: Delivery[], payments: PaymentRow[], balances: number[] = []) {
   const wallets = balances.map((balance, id) => ({ id, balance }));
-  return check(history, { payments, wallets }).map(({ rule }) => rule);
+  return check(history, { ...NOTHING, payments, wallets }).map(({ rule }) => rule);
 }
 
 describe('the checker', () => {
@@ -58,5 +60,79 @@ describe('the checker', () => {
     ['an attempt commits whole', [original(1, transfer)], [row(1)], [0, 5]],
   ])('finds a breach of "%s"', (rule, ...run) => {
     expect(rulesBroken(...run)).toEqual([rule]);
+  });
+});
+
+describe('the checker, on routes with a ledger', () => {
+  const on = (route: string, key = 'k') => ({ instruction: { ...plain, route, key, order: 'o' } });
+  const refusal = (code: string, fields: Partial<Delivery>) =>
+    lost(9, {
+      status: code === 'operation_held' ? 423 : 422,
+      code: `idempotency_${code}`,
+      ...fields,
+    });
+  const [ledger, rival, once] = [on('ledger'), on('ledger', 'k2'), on('external-once')];
+  const charge = { instruction: 'k', time: 5 };
+  const paid = { payments: [row(1, 5)] };
+  const asked = (state: Inquiry['state'], sent: number) => ({
+    inquiries: [{ key: 'k', state, sent }],
+  });
+  const broken = (history: Delivery[], evidence: Partial<Evidence>) =>
+    check(history, { ...NOTHING, ...evidence }).map(({ rule }) => rule);
+
+  it.each<[string, Delivery[], Partial<Evidence>]>([
+    [
+      'a second key that is refused',
+      [original(1, ledger), refusal('operation_exists', rival)],
+      paid,
+    ],
+    [
+      'a lost call that is held',
+      [lost(1, once), refusal('operation_held', once)],
+      { charges: [charge] },
+    ],
+    [
+      'a lost call that is dismissed',
+      [lost(1, once), refusal('key_expired', once)],
+      { dismissed: ['k'] },
+    ],
+    [
+      'not_found before the handler ran',
+      [original(1, ledger)],
+      { ...paid, ...asked('not_found', 4) },
+    ],
+  ])('accepts %s', (_, ...run) => {
+    expect(broken(...run)).toEqual([]);
+  });
+
+  it.each<[string, Delivery[], Partial<Evidence>]>([
+    ['one charge for each key', [original(1, once)], { ...paid, charges: [charge, charge] }],
+    ['one charge for each key', [original(1, once)], paid],
+    [
+      "no commit over a person's decision",
+      [original(1, once)],
+      { ...paid, charges: [charge], dismissed: ['k'] },
+    ],
+    ["the ledger's refusals are true", [refusal('operation_exists', ledger)], {}],
+    ["the ledger's refusals are true", [refusal('operation_held', once)], {}],
+    ["the ledger's refusals are true", [lost(1, ledger), refusal('key_expired', ledger)], {}],
+    [
+      "the ledger's refusals are true",
+      [lost(1, once), refusal('operation_held', once)],
+      { ...paid, charges: [charge] },
+    ],
+    ['a status is true', [original(1, ledger)], { ...paid, ...asked('not_found', 6) }],
+    ['a status is true', [original(1, ledger)], { ...paid, ...asked('failed', 6) }],
+    ['a status is true', [lost(1, once), refusal('operation_held', once)], asked('completed', 6)],
+  ])('finds a breach of "%s"', (rule, ...run) => {
+    expect(broken(...run)).toEqual([rule]);
+  });
+
+  it('finds both keys that acted on one business id', () => {
+    const payments = [row(1), { ...row(2), instruction: 'k2' }];
+
+    expect(broken([original(1, ledger), original(2, rival)], { payments })).toEqual(
+      Array(2).fill('one effect for each business id'),
+    );
   });
 });

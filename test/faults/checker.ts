@@ -1,5 +1,6 @@
-import { type Delivery, isFinal, outcomeOf } from './history.js';
-import { BRIEF_WINDOW } from './payments.js';
+import { type Delivery, type Inquiry, isFinal, outcomeOf } from './history.js';
+import { BRIEF_WINDOW, type Instruction, isExternal } from './payments.js';
+import type { Charge } from './provider.js';
 
 /** A handler's effect. It names the delivery that made it. */
 export interface PaymentRow {
@@ -12,6 +13,14 @@ export interface PaymentRow {
 export interface Stored {
   payments: PaymentRow[];
   wallets: { id: number; balance: number }[];
+  /** The keys of which a person has decided that they must not run. */
+  dismissed: string[];
+}
+
+/** All that is known of a run, beside its deliveries. */
+export interface Evidence extends Stored {
+  charges: Charge[];
+  inquiries: Inquiry[];
 }
 
 export interface Violation {
@@ -20,13 +29,36 @@ export interface Violation {
 }
 
 interface Key {
+  instruction: Instruction;
   deliveries: Delivery[];
-  /** Those with a final answer. */
+  /** Those with a final answer that is not the ledger's. */
   answered: Delivery[];
+  /** Those that the ledger would not run. */
+  refused: Delivery[];
   rows: PaymentRow[];
+  charges: Charge[];
+  inquiries: Inquiry[];
+  isDismissed: boolean;
+  /** The other keys for its business id. */
+  rivals: Key[];
   /** Its window is short, so it may act again each time that has passed. */
   brief: boolean;
 }
+
+/** Each of the ledger's refusals, and what gives a key reason to get it. */
+const REFUSALS: Record<string, (key: Key) => boolean> = {
+  idempotency_operation_exists: ({ instruction, rivals }) =>
+    rivals.some(
+      (rival) => rival.rows.length > 0 || (isExternal(instruction) && wasInterrupted(rival)),
+    ),
+  idempotency_operation_held: (key) =>
+    key.instruction.route === 'external-once' && wasInterrupted(key),
+  idempotency_key_expired: ({ isDismissed }) => isDismissed,
+};
+
+const wasInterrupted = ({ deliveries }: Key) =>
+  deliveries.some(({ status = 500 }) => status >= 500);
+const hasActed = ({ rows, charges }: Key) => rows.length + charges.length > 0;
 
 const list = (deliveries: Delivery[]) =>
   deliveries.map((delivery) => `${delivery.id} ${outcomeOf(delivery)} ${delivery.body}`).join('; ');
@@ -75,23 +107,80 @@ const RULES: Record<string, (key: Key) => string | false | undefined> = {
     return undefined;
   },
 
-  'no key is stuck': ({ deliveries, answered }) =>
-    answered.length === 0 && `never got an answer; the last was ${list(deliveries.slice(-1))}`,
+  'one effect for each business id': (key) => {
+    const rival = hasActed(key) && key.rivals.find(hasActed);
+    return rival && `acted, and so did ${rival.instruction.key}`;
+  },
+
+  'one charge for each key': ({ instruction, rows, charges }) =>
+    (charges.length > 1 ||
+      (isExternal(instruction) && charges.length < Math.min(rows.length, 1))) &&
+    `was charged ${charges.length} times`,
+
+  "no commit over a person's decision": ({ isDismissed, rows }) =>
+    isDismissed && rows.length > 0 && `was dismissed, and has a row from ${rows[0].delivery}`,
+
+  "the ledger's refusals are true": (key) => {
+    const wrong = key.refused.filter(({ code }) => key.rows.length > 0 || !REFUSALS[code!](key));
+    return wrong.length > 0 && `has ${key.rows.length} rows, and was answered ${list(wrong)}`;
+  },
+
+  // A row's time is its handler's, so from then on the attempt was running or had committed.
+  'a status is true': ({ inquiries, rows, charges }) => {
+    const acted = Math.min(...[...rows, ...charges].map(({ time }) => time));
+    const wrong = inquiries.find(({ state, sent }) => {
+      if (state === 'not_found') return sent > acted;
+      if (state === 'failed') return acted < Infinity;
+      return state === 'completed' && rows.length === 0;
+    });
+    return wrong && `was ${wrong.state} at ${wrong.sent}, and acted at ${acted}`;
+  },
+
+  'no key is stuck': ({ deliveries }) =>
+    !deliveries.some(isFinal) && `never got an answer; the last was ${list(deliveries.slice(-1))}`,
 };
 
-/** Compares what the clients saw with what the database holds. */
-export function check(history: Delivery[], stored: Stored): Violation[] {
+function keysOf(history: Delivery[], evidence: Evidence): Key[] {
+  const rows = groupBy(evidence.payments, ({ instruction }) => instruction);
+  const charges = groupBy(evidence.charges, ({ instruction }) => instruction);
+  const inquiries = groupBy(evidence.inquiries, ({ key }) => key);
+  const dismissed = new Set(evidence.dismissed);
+  const isRefused = ({ code = '' }: Delivery) => code in REFUSALS;
+
+  const keys = [...groupBy(history, ({ instruction }) => instruction.key)].map(
+    ([name, deliveries]): Key => ({
+      instruction: deliveries[0].instruction,
+      deliveries,
+      answered: deliveries.filter((delivery) => isFinal(delivery) && !isRefused(delivery)),
+      refused: deliveries.filter(isRefused),
+      rows: rows.get(name) ?? [],
+      charges: charges.get(name) ?? [],
+      inquiries: inquiries.get(name) ?? [],
+      isDismissed: dismissed.has(name),
+      rivals: [],
+      brief: deliveries[0].instruction.route === 'brief',
+    }),
+  );
+  for (const group of groupBy(
+    keys,
+    ({ instruction }) => instruction.order ?? instruction.key,
+  ).values()) {
+    for (const key of group) key.rivals = group.filter((other) => other !== key);
+  }
+  return keys;
+}
+
+/** Compares what the clients and staff saw with what the database and the provider hold. */
+export function check(history: Delivery[], evidence: Evidence): Violation[] {
   const violations: Violation[] = [];
-  const rowsByKey = groupBy(stored.payments, ({ instruction }) => instruction);
   const balances = new Map<number, number>();
 
-  for (const [name, deliveries] of groupBy(history, ({ instruction }) => instruction.key)) {
-    const { route, transfer, amount } = deliveries[0].instruction;
-    const rows = rowsByKey.get(name) ?? [];
-    const answered = deliveries.filter(isFinal);
+  for (const key of keysOf(history, evidence)) {
+    const { instruction, rows } = key;
+    const { transfer, amount } = instruction;
     for (const [rule, judge] of Object.entries(RULES)) {
-      const fault = judge({ deliveries, answered, rows, brief: route === 'brief' });
-      if (fault) violations.push({ rule, detail: `${name} ${fault}` });
+      const fault = judge(key);
+      if (fault) violations.push({ rule, detail: `${instruction.key} ${fault}` });
     }
     if (transfer) {
       balances.set(transfer.from, (balances.get(transfer.from) ?? 0) - amount * rows.length);
@@ -99,7 +188,7 @@ export function check(history: Delivery[], stored: Stored): Violation[] {
     }
   }
 
-  for (const { id, balance } of stored.wallets) {
+  for (const { id, balance } of evidence.wallets) {
     const expected = balances.get(id) ?? 0;
     if (balance === expected) continue;
     const detail = `wallet ${id} holds ${balance}, but its payments add up to ${expected}`;

@@ -1,15 +1,14 @@
-import { request } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ACCOUNT_HEADER } from '../support/http-client.js';
-import type { Fleet, Instance } from './fleet.js';
+import type { Fleet } from './fleet.js';
 import { type Delivery, isFinal } from './history.js';
-import { type Behaviour, type Instruction, LEVELS, WALLETS } from './payments.js';
+import type { Instance } from './instance.js';
+import { type Behaviour, type Instruction, isExternal } from './payments.js';
 import { Seeded } from './seeded.js';
+import { Staff } from './staff.js';
+import { drawInstruction } from './traffic.js';
 
 /** A key without an answer for this long is stuck. */
 const PATIENCE = 90_000;
-const BRIEF_KEYS = 4;
 /** Milliseconds from one key to the next. */
 const TRICKLE = 40;
 
@@ -22,6 +21,7 @@ export interface Sending extends Behaviour {
 /** Clients that retry until they have an answer, and the history of all that they saw. */
 export class Clients {
   readonly history: Delivery[] = [];
+  readonly staff = new Staff();
   /** How many keys of the traffic have been settled. */
   settled = 0;
   /** Past this many keys the traffic only trickles, and leaves the machine to the faults. */
@@ -35,6 +35,8 @@ export class Clients {
   constructor(
     private readonly fleet: Fleet,
     private readonly seed: string | number,
+    /** Where each node has locks of its own, nothing promises a true status or a single call. */
+    private readonly options = { sharesLocks: true },
   ) {}
 
   /** No id is the start of another, so the wire can be searched for one. */
@@ -44,17 +46,31 @@ export class Clients {
 
   /** An instruction under a new key, for a staged fault. */
   instruction(fields?: Partial<Instruction>): Instruction {
-    return { key: `staged-${this.ids++}`, route: 'default', amount: 1, ...fields };
+    const id = this.ids++;
+    return {
+      key: `staged-${id}`,
+      order: `staged-order-${id}`,
+      route: 'default',
+      amount: 1,
+      ...fields,
+    };
   }
 
   async send(to: Instance, instruction: Instruction, sending: Sending = {}): Promise<Delivery> {
     const { id = this.nextId(), patience = PATIENCE, ...behaviour } = sending;
     const sent = Date.now();
-    const answer = await post(to, instruction, patience, {
-      'x-delivery': id,
-      'x-behaviour': JSON.stringify(behaviour),
-    }).catch(() => undefined);
-    const delivery = { id, instruction, sent, ended: Date.now(), ...answer };
+    const answer = await to.request('POST', `/payments/${instruction.route}`, {
+      headers: {
+        'content-type': 'application/json',
+        'idempotency-key': instruction.key,
+        'x-delivery': id,
+        'x-behaviour': JSON.stringify(behaviour),
+      },
+      body: JSON.stringify(instruction),
+      patience,
+    });
+    const code = answer && JSON.parse(answer.body).code;
+    const delivery = { id, instruction, sent, ended: Date.now(), ...answer, code };
     this.history.push(delivery);
     return delivery;
   }
@@ -62,12 +78,13 @@ export class Clients {
   /** Sends it to one serving process after another. Resolves with the last delivery. */
   async settle(
     instruction: Instruction,
-    random = new Seeded(this.seed, instruction.key),
+    { random = new Seeded(this.seed, instruction.key), among = this.fleet.instances } = {},
   ): Promise<Delivery> {
     const deadline = performance.now() + PATIENCE;
     for (let pause = 5; ; pause = Math.min(pause * 2, 250)) {
-      const delivery = await this.send(this.pick(random), instruction);
+      const delivery = await this.send(pick(among, random), instruction);
       if (isFinal(delivery) || this.abandoned || performance.now() > deadline) return delivery;
+      if (delivery.status !== 409) await this.inquire(instruction, random);
       await sleep(pause + random.below(pause));
     }
   }
@@ -117,57 +134,42 @@ export class Clients {
 
   private async drive(index: number): Promise<void> {
     const random = new Seeded(this.seed, 'key', index);
-    const instruction = draw(index, random);
-    const first = (sending: Sending) => this.send(this.pick(random), instruction, sending);
+    const instruction = drawInstruction(index, random, { calls: this.options.sharesLocks });
+    const first = (sending: Sending) =>
+      this.send(pick(this.fleet.instances, random), instruction, sending);
 
-    if (random.percent(3)) await first({ fails: true });
+    if (random.percent(isExternal(instruction) ? 15 : 3)) await first({ fails: true });
     if (random.percent(2)) await first({ patience: 1 + random.below(20) });
-    const rivals = random.percent(10) ? [1, 2, 3] : [1];
-    await Promise.all(
-      rivals.map((rival) => this.settle(instruction, new Seeded(this.seed, index, rival))),
-    );
+    const rivals = random.percent(10) ? [instruction, instruction, instruction] : [instruction];
+    if (instruction.order && random.percent(20)) {
+      rivals.push({ ...instruction, key: `${instruction.key}-again` });
+    }
+    await Promise.all([
+      ...rivals.map((rival, place) =>
+        this.settle(rival, { random: new Seeded(this.seed, index, place) }),
+      ),
+      this.review(instruction, new Seeded(this.seed, 'staff', index)),
+    ]);
     if (instruction.route !== 'brief') this.settled++;
   }
 
-  private pick(random: Seeded): Instance {
-    const { instances } = this.fleet;
-    const serving = instances.filter((instance) => instance.serving);
-    return random.pick(serving.length > 0 ? serving : instances);
+  /** Now and then someone asks about a key, or dismisses it, whatever its deliveries are doing. */
+  private async review(instruction: Instruction, random: Seeded): Promise<void> {
+    if (!random.percent(isExternal(instruction) ? 30 : 3)) return;
+    await sleep(random.below(20));
+    await this.inquire(instruction, random);
+    if (isExternal(instruction))
+      await this.staff.dismiss(pick(this.fleet.current, random), instruction);
+  }
+
+  /** Not at a released process, which cannot see a commit that has outlived its claim. */
+  private async inquire(instruction: Instruction, random: Seeded): Promise<void> {
+    if (!this.options.sharesLocks || instruction.route === 'brief') return;
+    await this.staff.inquire(pick(this.fleet.current, random), instruction);
   }
 }
 
-function draw(index: number, random: Seeded): Instruction {
-  if (random.percent(8)) {
-    return { key: `brief-${random.below(BRIEF_KEYS)}`, route: 'brief', amount: 1 };
-  }
-  const payment = { key: `key-${index}`, route: 'default', amount: 1 + random.below(100) };
-  if (random.percent(5)) return { ...payment, declined: true };
-  if (random.percent(85)) return payment;
-  const [reads, from, to] = [1, 2, 3].map(() => random.below(WALLETS - 4));
-  const transfer = { reads, from, to };
-  return { ...payment, route: random.pick(LEVELS), transfer, swallows: random.percent(50) };
-}
-
-function post(to: Instance, instruction: Instruction, timeout: number, headers: object) {
-  return new Promise<Partial<Delivery>>((resolve, reject) => {
-    const outgoing = request(`${to.process.url}/payments/${instruction.route}`, {
-      method: 'POST',
-      agent: to.agent,
-      headers: {
-        ...headers,
-        'content-type': 'application/json',
-        'idempotency-key': instruction.key,
-        [ACCOUNT_HEADER]: 'alice',
-      },
-    });
-    const timer = setTimeout(() => outgoing.destroy(new Error('The client hung up.')), timeout);
-    outgoing.on('close', () => clearTimeout(timer));
-    outgoing.on('error', reject).on('response', (response) => {
-      const replayed = response.headers['idempotent-replayed'] === 'true';
-      text(response)
-        .then((body) => ({ status: response.statusCode, body, replayed }))
-        .then((answer) => resolve({ ...answer, code: JSON.parse(answer.body).code }), reject);
-    });
-    outgoing.end(JSON.stringify(instruction));
-  });
+function pick(instances: Instance[], random: Seeded): Instance {
+  const serving = instances.filter((instance) => instance.serving);
+  return random.pick(serving.length > 0 ? serving : instances);
 }

@@ -1,28 +1,12 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { DatabaseServer } from '../support/servers/database-servers.js';
-import type { Clients } from './clients.js';
-import type { Fleet, Instance } from './fleet.js';
+import { CLAIM_LOSSES } from './claim-faults.js';
+import { KILLS_IN_COMMIT, LOSSES_IN_COMMIT } from './commit-faults.js';
 import { type Delivery, outcomeOf } from './history.js';
 import { BRIEF_WINDOW, type Checkpoint, type Instruction, LEVELS, WALLETS } from './payments.js';
-import type { Seeded } from './seeded.js';
+import type { Faults, Scene } from './scene.js';
 import { Missed, Staged } from './staged.js';
-import type { Trap } from './wire-tap.js';
-
-export interface Scene {
-  server: DatabaseServer;
-  fleet: Fleet;
-  clients: Clients;
-  /** The process that the fault strikes, and another. */
-  victim: Instance;
-  other: Instance;
-  random: Seeded;
-}
-
-export type Faults = Record<string, (scene: Scene) => Promise<void>>;
-
-const CLAIM = /pg_try_advisory|GET_LOCK/;
-const COMMIT = /COMMIT\b/;
+import { CLAIM, COMMIT, type Trap } from './wire-tap.js';
 
 /** `kept` says whether the stopped attempt must have committed; without it, either is right. */
 async function expectFate(staged: Staged, kept?: boolean): Promise<void> {
@@ -35,30 +19,25 @@ function unlessTimedOut(delivery: Delivery): Delivery {
   return delivery;
 }
 
-async function kill(victim: Instance): Promise<void> {
-  await victim.ready;
-  await victim.stop();
-  void victim.start();
-}
-
 const killInHandler = (checkpoint: Checkpoint) => async (scene: Scene) => {
   const staged = await new Staged(scene.clients, scene.victim).stopAt(checkpoint);
-  await kill(scene.victim);
+  await scene.victim.restart();
   await expectFate(staged, false);
 };
 
 const killOnWire = (trap: Trap, kept?: boolean, stalls?: number) => async (scene: Scene) => {
   const staged = new Staged(scene.clients, scene.victim);
   await staged.trap(trap, { stalls });
-  await kill(scene.victim);
+  await scene.victim.restart();
   await expectFate(staged, kept);
 };
 
 export const KILLS: Faults = {
-  'kill -9 at random': async ({ victim, random }) => {
+  'kill -9 at random': async ({ fleet, random }) => {
+    const victim = random.pick(fleet.instances);
     await victim.ready;
     await sleep(random.below(300));
-    await kill(victim);
+    await victim.restart();
   },
   // No delivery's id is on the wire yet, so this takes whichever claim comes first.
   'kill -9 in the claim': killOnWire({ statement: CLAIM, moment: 'after', following: '' }),
@@ -68,6 +47,7 @@ export const KILLS: Faults = {
   'kill -9 before COMMIT': killOnWire({ statement: COMMIT, moment: 'before' }, false),
   'kill -9 during COMMIT': killOnWire({ statement: COMMIT, moment: 'during' }),
   'kill -9 after COMMIT': killOnWire({ statement: COMMIT, moment: 'after' }, true),
+  ...KILLS_IN_COMMIT,
 };
 
 const cutAtCommit = (moment: Trap['moment'], kept?: boolean) => async (scene: Scene) => {
@@ -87,23 +67,7 @@ export const CUTS: Faults = {
   },
 };
 
-export const OUTAGES: Faults = {
-  'SIGSTOP past the timeout': async ({ fleet, clients, victim }) => {
-    await fleet.whole();
-    const staged = await new Staged(clients, victim).stopAt('written');
-    victim.serving = false;
-    victim.process.freeze();
-    try {
-      // While it is frozen, only the database can take the key from it.
-      assert.equal((await clients.settle(staged.instruction)).status, 201);
-    } finally {
-      victim.process.thaw();
-      victim.serving = true;
-    }
-    assert.match(outcomeOf(await staged.finish()), /^5/);
-    await expectFate(staged, false);
-  },
-
+const OUTAGES: Faults = {
   'rolling restart': async ({ fleet, clients }) => {
     for (const instance of fleet.instances) {
       await fleet.whole();
@@ -132,10 +96,10 @@ export const OUTAGES: Faults = {
   },
 };
 
-export const CLOCKS: Faults = {
+const CLOCKS: Faults = {
   'a key passed between the clocks furthest apart': async ({ fleet, clients }) => {
     await fleet.whole();
-    const [slow, , fast] = fleet.instances;
+    const [slow, , fast] = fleet.current;
     const original = await clients.send(slow, clients.instruction());
     const retry = await clients.send(fast, original.instruction);
     if (original.status !== 201 || !(retry.status! < 500)) throw new Missed('One of them failed.');
@@ -206,3 +170,13 @@ const conflictsAt = (level: string): Faults => ({
 });
 
 export const CONFLICTS: Faults = Object.assign({}, ...LEVELS.map(conflictsAt));
+
+export const FAULTS: Faults = {
+  ...KILLS,
+  ...CUTS,
+  ...CLAIM_LOSSES,
+  ...LOSSES_IN_COMMIT,
+  ...OUTAGES,
+  ...CLOCKS,
+  ...CONFLICTS,
+};

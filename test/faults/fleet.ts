@@ -1,87 +1,53 @@
 import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rmSync } from 'node:fs';
-import { Agent } from 'node:http';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { type AppProcess, startProcess } from '../support/app-process.js';
 import type { DatabaseAddress } from '../support/database.js';
 import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
-import type { Platform } from '../support/targets.js';
+import { Instance } from './instance.js';
 import { type FixtureInput, WALLETS } from './payments.js';
+import { Provider } from './provider.js';
+import { allowSlowCommits } from './slow-commits.js';
 import { WireTap } from './wire-tap.js';
 
 const HOUR = 3_600_000;
 const here = fileURLToPath(new URL('.', import.meta.url));
 
-/** One of the fleet's places, filled by one process after another. */
-export class Instance {
-  process!: AppProcess;
-  agent!: Agent;
-  /** Whether a load balancer would send it traffic. */
-  serving = false;
-  ready!: Promise<void>;
-  /** How a process ended that nobody had ended. */
-  readonly crashes: string[] = [];
+type Version = 'current' | 'released';
 
-  constructor(
-    readonly tap: WireTap,
-    private readonly fixture: string,
-    private readonly platform: Platform,
-    readonly input: FixtureInput,
-  ) {}
-
-  start(overrides?: FixtureInput): Promise<void> {
-    this.ready = this.launch({ ...this.input, ...overrides });
-    // Whoever needs the instance next awaits it, and learns of a failure then.
-    this.ready.catch(() => undefined);
-    return this.ready;
-  }
-
-  /** Takes it out of the rotation and signals it. */
-  stop(signal: NodeJS.Signals = 'SIGKILL'): Promise<unknown> {
-    this.serving = false;
-    // An idle connection would keep a graceful shutdown waiting.
-    this.agent.maxFreeSockets = 0;
-    for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
-    return this.process.kill(signal);
-  }
-
-  private async launch(input: FixtureInput): Promise<void> {
-    const { fixture, tap, platform } = this;
-    const child = await startProcess(fixture, { database: tap, platform, input });
-    this.process = child;
-    this.agent = new Agent({ keepAlive: true });
-    this.serving = true;
-    void child.exited.then((how) => {
-      if (this.process !== child || !this.serving) return;
-      this.serving = false;
-      this.crashes.push(`A process exited by itself (${how}): ${child.output.slice(-2000)}`);
-    });
-  }
-}
-
-/** Three app processes, on both platforms and with clocks an hour apart. */
+/** App processes on both platforms, with clocks an hour apart, and the provider that they call. */
 export class Fleet {
-  readonly instances: Instance[] = [];
-  private readonly fixture = join(here, `../../.build/faults/${randomUUID()}.mjs`);
-  private readonly removeFixture = () => rmSync(this.fixture, { force: true });
+  readonly current: Instance[] = [];
+  readonly released: Instance[] = [];
+  readonly provider = new Provider();
+  private readonly sizes: Record<Version, number>;
+  private readonly directory = join(here, `../../.build/faults/${randomUUID()}`);
+  private readonly removeFixtures = () => rmSync(this.directory, { recursive: true, force: true });
+
+  constructor(sizes?: Partial<Record<Version, number>>) {
+    this.sizes = { current: 3, released: 0, ...sizes };
+  }
+
+  get instances(): Instance[] {
+    return [...this.current, ...this.released];
+  }
 
   /** Each process gets one of `databases`, which are all the same data. */
   async start(databases: DatabaseAddress[], input: FixtureInput = {}): Promise<this> {
-    process.once('exit', this.removeFixture);
-    await promisify(execFile)(process.execPath, [join(here, 'bundle.js'), this.fixture]);
-    for (const index of [0, 1, 2]) {
-      const tap = await new WireTap(databases[index % databases.length]).start();
-      const platform = index === 1 ? 'fastify' : 'express';
-      const skew = (index - 1) * HOUR;
-      this.instances.push(new Instance(tap, this.fixture, platform, { ...input, skew }));
-    }
+    process.once('exit', this.removeFixtures);
+    await this.provider.start();
+    await Promise.all([
+      this.add('current', databases, input),
+      this.add('released', databases, input),
+    ]);
 
-    const [first, ...others] = this.instances;
+    // As in an upgrade, the older version has made the tables.
+    const [first, ...others] = [...this.released, ...this.current];
     await first.start({ synchronize: true });
+    if (databases[0].name === 'postgres') await allowSlowCommits(databases[0]);
     const wallets = Array.from({ length: WALLETS }, (_, id) => `(${id}, 0)`);
     await queryOnce(databases[0].url, `INSERT INTO wallet (id, balance) VALUES ${wallets}`);
     for (const { url } of databases) {
@@ -95,13 +61,37 @@ export class Fleet {
     await Promise.all(this.instances.map(({ ready }) => ready));
   }
 
+  /** Sends the traffic to the other processes meanwhile. */
+  async without(instances: Instance[], meanwhile: () => Promise<unknown>): Promise<void> {
+    await this.whole();
+    for (const instance of instances) instance.isInRotation = false;
+    try {
+      await meanwhile();
+    } finally {
+      for (const instance of instances) instance.isInRotation = true;
+    }
+  }
+
   async stop(): Promise<void> {
     for (const instance of this.instances) {
       await instance.ready?.catch(() => undefined);
       if (instance.process) await instance.stop();
       await instance.tap.close();
     }
-    process.off('exit', this.removeFixture);
-    this.removeFixture();
+    this.provider.close();
+    process.off('exit', this.removeFixtures);
+    this.removeFixtures();
+  }
+
+  private async add(version: Version, databases: DatabaseAddress[], input: FixtureInput) {
+    if (this.sizes[version] === 0) return;
+    const fixture = join(this.directory, `${version}.mjs`);
+    await promisify(execFile)(process.execPath, [join(here, 'bundle.js'), fixture, version]);
+    for (let index = 0; index < this.sizes[version]; index++) {
+      const tap = await new WireTap(databases[index % databases.length]).start();
+      const platform = index === 1 ? 'fastify' : 'express';
+      const own = { ...input, skew: (index - 1) * HOUR, provider: this.provider.url };
+      this[version].push(new Instance(tap, fixture, platform, own));
+    }
   }
 }

@@ -1,3 +1,4 @@
+import type { OperationStatus } from 'nestjs-typeorm-idempotency';
 import type { Instruction } from './payments.js';
 
 /** One request, and what its client saw. */
@@ -13,6 +14,14 @@ export interface Delivery {
   replayed?: boolean;
   /** A problem's code. */
   code?: string;
+}
+
+/** One request for a key's status, and its answer. */
+export interface Inquiry {
+  key: string;
+  /** Epoch milliseconds. */
+  sent: number;
+  state: OperationStatus['state'];
 }
 
 /** Whether the client has its answer, and stops retrying. */

@@ -6,9 +6,10 @@ import { findServer, serverPrograms } from '../support/servers/database-servers.
 import { serverDatabases } from '../support/targets.js';
 import { groupBy } from './checker.js';
 import { type Plan, type Result, runFaults } from './fault-run.js';
+import { FAULTS } from './faults.js';
 import { outcomeOf } from './history.js';
 
-const SHORT = { keys: 500, kills: 8, clients: 8 };
+const SHORT = { keys: 500, kills: 10, clients: 8 };
 const LONG = { keys: 100_000, kills: 200, clients: 24 };
 const HISTORIES = '.build/faults';
 
@@ -16,6 +17,9 @@ const { values: options } = parseArgs({
   options: {
     long: { type: 'boolean' },
     verbose: { type: 'boolean' },
+    pgbouncer: { type: 'boolean' },
+    released: { type: 'boolean' },
+    only: { type: 'string' },
     seed: { type: 'string', default: '1' },
     keys: { type: 'string' },
     kills: { type: 'string' },
@@ -32,7 +36,11 @@ function tally(labels: string[]): string[] {
   return [...groupBy(labels, String)].map(([label, all]) => `${label}: ${all.length}`).sort();
 }
 
-function report(title: string, { history, faults, violations }: Result, seconds: number): void {
+function report(
+  title: string,
+  { history, faults, counts, violations }: Result,
+  seconds: number,
+): void {
   const keys = new Set(history.map(({ instruction }) => instruction.key)).size;
   const kills = faults.filter((name) => name.startsWith('kill -9')).length;
   const file = `${HISTORIES}/${title.replaceAll(/\W+/g, '-')}.jsonl`;
@@ -42,6 +50,7 @@ function report(title: string, { history, faults, violations }: Result, seconds:
   const lines = [
     `${title}: ${keys} keys, ${history.length} deliveries, ${faults.length} faults of which ` +
       `${kills} kills, ${violations.length} violations, ${seconds.toFixed(0)} s`,
+    `${counts.charges} charges, ${counts.statuses} statuses, ${counts.dismissals} dismissals`,
     ...tally(history.map(outcomeOf)),
     ...(options.long ? tally(faults) : []),
     ...[...groupBy(violations, ({ rule }) => rule)].map(
@@ -66,17 +75,28 @@ async function run(title: string, plan: Omit<Plan, 'seed'>): Promise<Result> {
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
 
 const databases = serverDatabases.filter((name) => {
+  if (options.pgbouncer && name !== 'postgres') return false;
   if (findServer(name)) return true;
   if (skipsAreFailures) throw new Error(`${notFound(serverPrograms[name])}.`);
   console.log(`Skipped ${name}: ${notFound(serverPrograms[name])}.`);
   return false;
 });
-if (databases.length === 0) throw new Error('The run needs PostgreSQL, MariaDB or MySQL.');
+if (databases.length === 0) {
+  throw new Error(`The run needs PostgreSQL${options.pgbouncer ? '' : ', MariaDB or MySQL'}.`);
+}
 
-const plan = { ...(options.long ? LONG : SHORT), keys: size('keys'), kills: size('kills') };
+const { pgbouncer, released } = options;
+const only = options.only === undefined ? undefined : new RegExp(options.only);
+if (only && !Object.keys(FAULTS).some((name) => only.test(name))) {
+  throw new Error(`--only matches none of the faults: ${Object.keys(FAULTS).join('; ')}.`);
+}
+
+const sizes = { ...(options.long ? LONG : SHORT), keys: size('keys'), kills: size('kills') };
+const plan = { ...sizes, pgbouncer, released, only };
 let passed = true;
 for (const database of databases) {
-  const { violations } = await run(database, { ...plan, database });
+  const title = [database, pgbouncer && 'through PgBouncer', released && 'beside the release'];
+  const { violations } = await run(title.filter(Boolean).join(' '), { ...plan, database });
   passed &&= violations.length === 0;
 }
 

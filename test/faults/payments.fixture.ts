@@ -1,19 +1,35 @@
-import { Body, Controller, Headers, HttpException, Post } from '@nestjs/common';
-import { IdempotencyService, Idempotent } from 'nestjs-typeorm-idempotency';
+import { once } from 'node:events';
+import { request } from 'node:http';
+import { Body, Controller, Headers, HttpException, Param, Post } from '@nestjs/common';
+import {
+  IdempotencyService,
+  Idempotent,
+  LedgerError,
+  OperationLedger,
+} from 'nestjs-typeorm-idempotency';
 import { Column, DataSource, Entity, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
 import { checkpoint, fixtureInput, serveFixture } from '../support/fixture.js';
 import { held } from '../support/held.js';
 import {
   type Behaviour,
   BRIEF_WINDOW,
+  type ChargeRequest,
   type Checkpoint,
   type FixtureInput,
   type Instruction,
+  isExternal,
+  MAX_RUNNING,
   POOL_SIZE,
   TIMEOUT,
 } from './payments.js';
 
-const { skew = 0, synchronize = false, split, timeout = TIMEOUT }: FixtureInput = fixtureInput();
+const {
+  skew = 0,
+  synchronize = false,
+  split,
+  timeout = TIMEOUT,
+  provider,
+}: FixtureInput = fixtureInput();
 
 const trueTime = Date.now;
 Date.now = () => trueTime() + skew;
@@ -38,6 +54,17 @@ class Wallet {
 
 type Sent = Record<string, string>;
 
+const ledger = { id: ({ body }) => body.order };
+const calling = (window: string | number) => ({
+  ledger: { ...ledger, external: { authority: 'provider', window } },
+});
+
+async function charge(body: ChargeRequest): Promise<void> {
+  const outgoing = request(provider!, { method: 'POST' }).end(JSON.stringify(body));
+  const [response] = await once(outgoing, 'response');
+  response.resume();
+}
+
 @Controller('payments')
 class PaymentsController {
   constructor(
@@ -54,6 +81,24 @@ class PaymentsController {
   @Post('brief')
   @Idempotent('brief', { window: BRIEF_WINDOW })
   brief(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('ledger')
+  @Idempotent('ledger', { ledger })
+  ledger(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('external')
+  @Idempotent('external', calling('24h'))
+  external(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('external-once')
+  @Idempotent('external-once', calling(0))
+  externalOnce(@Body() instruction: object, @Headers() headers: Sent) {
     return this.pay(instruction, headers);
   }
 
@@ -85,6 +130,14 @@ class PaymentsController {
     const delivery = headers['x-delivery'];
     const write = () => this.write(instruction, delivery, JSON.parse(headers['x-behaviour']));
     await checkpoint(`entered ${delivery}`);
+    if (isExternal(instruction)) {
+      const key = this.idempotency.current()!.downstreamKey('charge');
+      await charge({
+        instruction: instruction.key,
+        ...(instruction.route === 'external' && { key }),
+      });
+      await checkpoint(`charged ${delivery}`);
+    }
     const id = await (split ? this.idempotency.outside(write) : write());
     await checkpoint(`returned ${delivery}`);
     return { id, delivery };
@@ -118,6 +171,24 @@ class PaymentsController {
   }
 }
 
+@Controller('dismissals')
+class DismissalsController {
+  constructor(private readonly ledger: OperationLedger) {}
+
+  /** The reason is the key, by which the checker finds the decision. */
+  @Post(':operation/:key')
+  async dismiss(@Param('operation') operation: string, @Param('key') key: string) {
+    const decision = { outcome: 'dismissed', by: 'support', reason: key } as const;
+    try {
+      await this.ledger.resolve({ account: 'alice', operation, key, ...decision });
+      return { outcome: 'dismissed' };
+    } catch (error) {
+      if (error instanceof LedgerError) return { outcome: error.code };
+      throw error;
+    }
+  }
+}
+
 class ShutdownWatch {
   onModuleDestroy() {
     return checkpoint('shutting down');
@@ -127,11 +198,17 @@ class ShutdownWatch {
 await serveFixture(
   {
     entities: [Payment, Wallet],
-    controllers: [PaymentsController],
+    controllers: [PaymentsController, DismissalsController],
     providers: [ShutdownWatch],
     typeorm: { synchronize, poolSize: POOL_SIZE },
-    // A process that judged by its own clock would see another's fresh record as expired.
-    idempotency: { window: '90m', timeout, sweepInterval: 100 },
+    idempotency: {
+      // A process that judged by its own clock would see another's fresh record as expired.
+      window: '90m',
+      timeout,
+      maxRunning: MAX_RUNNING,
+      sweepInterval: 100,
+      routes: { path: 'idempotency', guards: [] },
+    },
   },
   { held: (app) => held(app.database, app.dataSource) },
 );

@@ -2,6 +2,9 @@
 
 export const TIMEOUT = 3000;
 export const POOL_SIZE = 8;
+export const MAX_RUNNING = 40;
+/** PgBouncer's. Far fewer than the fleet's connections, so that each changes hands all the time. */
+export const SERVER_CONNECTIONS = 16;
 /** The window of the `brief` route, whose few keys are used again and again. */
 export const BRIEF_WINDOW = 150;
 
@@ -12,8 +15,13 @@ export const LEVELS = ['read-uncommitted', 'read-committed', 'repeatable-read', 
 
 export interface Instruction {
   key: string;
-  /** `default`, `brief`, or one of `LEVELS`. */
+  /**
+   * `default`, `brief`, `ledger` or one of `LEVELS`; or a route that calls the provider, which knows
+   * a repeated call from `external` and not one from `external-once`.
+   */
   route: string;
+  /** The business id, on a route with a ledger. */
+  order?: string;
   amount: number;
   /** Reads one wallet, then debits a second and credits a third. */
   transfer?: { reads: number; from: number; to: number };
@@ -21,6 +29,16 @@ export interface Instruction {
   declined?: boolean;
   /** The handler catches a database error and reports a success all the same. */
   swallows?: boolean;
+}
+
+export function isExternal({ route }: Instruction): boolean {
+  return route.startsWith('external');
+}
+
+export interface ChargeRequest {
+  instruction: string;
+  /** Where there is one, the provider charges once for it. */
+  key?: string;
 }
 
 /** What differs between the deliveries of one instruction. It travels outside the fingerprint. */
@@ -31,7 +49,7 @@ export interface Behaviour {
   stalls?: number;
 }
 
-export type Checkpoint = 'entered' | 'read' | 'debited' | 'written' | 'returned';
+export type Checkpoint = 'entered' | 'charged' | 'read' | 'debited' | 'written' | 'returned';
 
 export interface FixtureInput {
   /** Milliseconds by which the process's clock is wrong. */
@@ -40,4 +58,6 @@ export interface FixtureInput {
   /** Commits the handler's writes apart from the record, as a store beside the database does. */
   split?: boolean;
   timeout?: number;
+  /** The provider's URL. */
+  provider?: string;
 }

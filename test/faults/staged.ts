@@ -1,7 +1,8 @@
 import type { Gate } from '../support/gates.js';
 import type { Clients } from './clients.js';
-import type { Instance } from './fleet.js';
 import type { Delivery } from './history.js';
+import type { Instance } from './instance.js';
+import type { Link } from './link.js';
 import type { Behaviour, Checkpoint, Instruction } from './payments.js';
 import type { Trap } from './wire-tap.js';
 
@@ -34,15 +35,13 @@ export class Staged {
   }
 
   /** Sends it, and resolves when its connection hangs, with the function that cuts that. */
-  async trap(trap: Trap, behaviour?: Behaviour): Promise<() => void> {
-    await this.instance.ready;
-    const { tap } = this.instance;
-    const sprung = tap.arm({ following: this.id, ...trap });
-    this.send(behaviour);
-    const cut = await Promise.race([sprung, this.delivery.then(() => undefined)]);
-    tap.disarm();
-    if (!cut) throw await this.missed();
-    return cut;
+  trap(trap: Trap, behaviour?: Behaviour): Promise<() => void> {
+    return this.sendInto(trap, (own) => this.instance.tap.arm(own), behaviour);
+  }
+
+  /** Sends it, and resolves with its connection once that is paused. */
+  delay(trap: Trap): Promise<Link> {
+    return this.sendInto(trap, (own) => this.instance.tap.delay(own));
   }
 
   /** False if it was answered first. */
@@ -66,6 +65,21 @@ export class Staged {
     return body.includes(`"${this.id}"`);
   }
 
+  private async sendInto<T>(
+    trap: Trap,
+    set: (trap: Trap) => Promise<T>,
+    behaviour?: Behaviour,
+  ): Promise<T> {
+    await this.instance.ready;
+    const own = { following: this.id, ...trap };
+    const sprung = set(own);
+    this.send(behaviour);
+    const caught = await Promise.race([sprung, this.delivery.then(() => undefined)]);
+    this.instance.tap.disarm(own.following);
+    if (!caught) throw await this.missed();
+    return caught;
+  }
+
   private send(behaviour?: Behaviour): void {
     const { clients, instance, instruction, id } = this;
     this.delivery = clients.send(instance, instruction, { id, ...behaviour });
@@ -76,12 +90,23 @@ export class Staged {
   }
 }
 
-export async function untilStaged(stage: () => Promise<void>): Promise<void> {
+/** Waits for all of them even if one fails, so that none runs on into the next fault. */
+export async function allOf(steps: Promise<unknown>[]): Promise<void> {
+  const results = await Promise.allSettled(steps);
+  const errors = results.flatMap((result) => (result.status === 'rejected' ? [result.reason] : []));
+  if (errors.length > 0) throw errors.find((error) => !(error instanceof Missed)) ?? errors[0];
+}
+
+export async function untilStaged(
+  stage: () => Promise<void>,
+  onMiss?: (why: string) => void,
+): Promise<void> {
   for (let tries = 1; ; tries++) {
     try {
       return await stage();
     } catch (error) {
       if (!(error instanceof Missed) || tries === 20) throw error;
+      onMiss?.(error.message);
     }
   }
 }

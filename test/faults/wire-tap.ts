@@ -3,6 +3,11 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 import type { DatabaseAddress } from '../support/database.js';
 import { deferred } from '../support/gates.js';
 import type { CutMoment } from '../support/proxy.js';
+import { Link } from './link.js';
+
+/** What only the claim connection sends. */
+export const CLAIM = /pg_try_advisory_lock\(|GET_LOCK\(.*\bgranted/s;
+export const COMMIT = /COMMIT\b/;
 
 export interface Trap {
   statement: RegExp;
@@ -12,8 +17,10 @@ export interface Trap {
 }
 
 interface ArmedTrap extends Trap {
-  connection?: Socket;
-  spring(cut: () => void): void;
+  link?: Link;
+  /** What it catches is paused, not lost. */
+  delays: boolean;
+  spring(link: Link): void;
 }
 
 /** PostgreSQL sends a prepared statement's text once, and from then on only its name. */
@@ -38,9 +45,14 @@ function statementReader(): (packet: Buffer) => string {
 /** Stands between one app and its database, and stops a connection at a chosen statement. */
 export class WireTap implements DatabaseAddress {
   url = '';
-  private trap?: ArmedTrap;
-  private readonly sockets = new Set<Socket>();
-  private readonly server = createServer({ noDelay: true }, (client) => this.relay(client));
+  /** The connection that sent the latest claim. */
+  claimLink?: Link;
+  private readonly traps = new Set<ArmedTrap>();
+  private readonly links = new Set<Link>();
+  // Half open, or the app would get an answer to its closing from a link that is silent.
+  private readonly server = createServer({ noDelay: true, allowHalfOpen: true }, (app) =>
+    this.relay(app),
+  );
 
   /** Change `upstream` to move the address to another server, as a failover does. */
   constructor(public upstream: DatabaseAddress) {}
@@ -58,18 +70,22 @@ export class WireTap implements DatabaseAddress {
   }
 
   /** Resolves once a connection hangs at that statement, with the function that cuts it. */
-  arm(trap: Trap): Promise<() => void> {
-    const { promise, resolve } = deferred<() => void>();
-    this.trap = { ...trap, spring: resolve };
-    return promise;
+  async arm(trap: Trap): Promise<() => void> {
+    const link = await this.set(trap, false);
+    return () => void link.app.destroy();
   }
 
-  disarm(): void {
-    this.trap = undefined;
+  /** Resolves with the connection once it is paused, just `before` or `during` that statement. */
+  delay(trap: Trap): Promise<Link> {
+    return this.set(trap, true);
+  }
+
+  disarm(following: Trap['following']): void {
+    for (const trap of this.traps) if (trap.following === following) this.traps.delete(trap);
   }
 
   cutAll(): void {
-    for (const socket of this.sockets) socket.destroy();
+    for (const link of this.links) link.cut();
   }
 
   async close(): Promise<void> {
@@ -77,39 +93,47 @@ export class WireTap implements DatabaseAddress {
     await once(this.server.close(), 'close');
   }
 
-  private relay(client: Socket): void {
+  private set(trap: Trap, delays: boolean): Promise<Link> {
+    const { promise, resolve } = deferred<Link>();
+    this.traps.add({ ...trap, delays, spring: resolve });
+    return promise;
+  }
+
+  private relay(app: Socket): void {
     const port = Number(new URL(this.upstream.url).port);
     const server = connect({ host: '127.0.0.1', port, noDelay: true });
-    for (const [socket, other] of [
-      [client, server],
-      [server, client],
-    ]) {
-      this.sockets.add(socket);
-      socket.on('error', () => socket.destroy());
-      socket.on('close', () => {
-        this.sockets.delete(socket);
-        other.end();
-      });
+    const link = new Link(app, server);
+    this.links.add(link);
+    for (const socket of [app, server]) {
+      socket.on('close', () => app.destroyed && server.destroyed && this.links.delete(link));
     }
 
     const read = this.name === 'postgres' ? statementReader() : String;
-    const cut = () => void client.destroy();
     let caught: ArmedTrap | undefined;
-    server.on('data', (packet) => (caught ? caught.spring(cut) : client.write(packet)));
-    client.on('data', (packet) => {
+    server.on('data', (packet) => (caught ? caught.spring(link) : link.send(app, packet)));
+    app.on('data', (packet) => {
       if (caught) return;
-      caught = this.trapFor(client, read(packet));
-      if (caught?.moment !== 'before') server.write(packet);
-      if (caught?.moment !== 'after') caught?.spring(cut);
+      const text = read(packet);
+      if (CLAIM.test(text)) this.claimLink = link;
+      const trap = this.trapFor(link, text);
+      if (!trap) return link.send(server, packet);
+
+      if (trap.moment !== 'before') link.send(server, packet);
+      if (trap.delays) {
+        link.pause();
+        if (trap.moment === 'before') link.send(server, packet);
+      } else caught = trap;
+      if (trap.moment !== 'after') trap.spring(link);
     });
   }
 
-  private trapFor(connection: Socket, text: string): ArmedTrap | undefined {
-    const { trap } = this;
-    if (!trap) return undefined;
-    if (text.includes(trap.following ?? '')) trap.connection = connection;
-    if (trap.connection !== connection || !trap.statement.test(text)) return undefined;
-    this.disarm();
-    return trap;
+  private trapFor(link: Link, text: string): ArmedTrap | undefined {
+    for (const trap of this.traps) {
+      if (text.includes(trap.following ?? '')) trap.link = link;
+      if (trap.link !== link || !trap.statement.test(text)) continue;
+      this.traps.delete(trap);
+      return trap;
+    }
+    return undefined;
   }
 }
