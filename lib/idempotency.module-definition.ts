@@ -1,5 +1,6 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import { CONTROLLER, createController } from './transports/http/routes/route-mounter.js';
+import { CONTROLLER } from './transports/http/routes/route-mounter.js';
+import { createController } from './transports/nest/late-routes.js';
 import type { IdempotencyModuleOptions } from './idempotency.options.js';
 import { OPTIONS } from './idempotency.tokens.js';
 

@@ -37,6 +37,7 @@ import { AmbientTransaction } from './transaction/ambient-transaction.js';
 import { GraphqlTransport } from './transports/graphql/graphql.transport.js';
 import { JobTransport } from './transports/jobs/job.transport.js';
 import { MessageTransport } from './transports/messages/message.transport.js';
+import { addOutermostInterceptor } from './transports/nest/enhancers.js';
 
 const DIALECT = Symbol('dialect');
 
@@ -118,7 +119,6 @@ export const providers: Provider[] = [
       MessageTransport,
     ],
     useFactory: (
-      // Early Nest 10 has none in a standalone app, such as a worker.
       config: ApplicationConfig | undefined,
       operations: OperationRegistry,
       http: HttpTransport,
@@ -126,8 +126,7 @@ export const providers: Provider[] = [
       rpc: MessageTransport,
     ) => {
       const interceptor = new IdempotencyInterceptor(operations, { http, graphql, rpc });
-      // Not as APP_INTERCEPTOR: those are added later, and the root module's before a library's.
-      config?.addGlobalInterceptor(interceptor);
+      addOutermostInterceptor(config, interceptor);
       return interceptor;
     },
   },

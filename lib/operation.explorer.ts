@@ -1,22 +1,15 @@
 import type { Type } from '@nestjs/common';
-import {
-  EXCEPTION_FILTERS_METADATA,
-  INTERCEPTORS_METADATA,
-  METHOD_METADATA,
-  SSE_METADATA,
-} from '@nestjs/common/constants.js';
 import { MetadataScanner, type DiscoveryService } from '@nestjs/core';
 import type { Database } from './storage/database.js';
 import { documentOperation } from './transports/http/openapi.js';
 import type { IdempotentOptions } from './idempotency.options.js';
-import { declarationOf, type Declaration } from './idempotent.decorator.js';
+import { declarationOf } from './idempotent.decorator.js';
 import { IdempotencyRecord } from './keys/idempotency-record.entity.js';
 import { assertConsistent } from './operation/operation.contract.js';
-import { type Carrier, resolveOperation } from './operation/operation.js';
+import { resolveOperation, type HandlerKind } from './operation/operation.js';
 import { OperationRegistry } from './operation/operation.registry.js';
-
-const MESSAGE_PATTERN = 'microservices:pattern';
-const RESOLVER_TYPE = 'graphql:resolver_type';
+import { bindInterceptorFirst, moveEnhancersLast } from './transports/nest/enhancers.js';
+import { isRoute, isSse, kindOf } from './transports/nest/handler-metadata.js';
 
 /**
  * Finds every `@Idempotent` method and checks it, so that a mistake stops the boot. It runs while
@@ -40,43 +33,34 @@ export function exploreOperations(
       if (!declaration || !handler) continue;
 
       const owner = `${type.name}.${method}`;
-      const carrier = carrierOf(handler);
-      const operation = resolveOperation({ ...declaration, owner, carrier }, defaults);
-      assertRecordable(handler, owner);
+      const handlerKind = recordableKindOf(handler, owner);
+      const operation = resolveOperation({ ...declaration, owner, handlerKind }, defaults);
       assertStorable(database, owner);
       assertConsistent(operation, registry.named(operation.name), owner);
-      placeEnhancers(handler, declaration, owner);
-      if (carrier === 'payload') placeFirst(type, declaration.controllerInterceptor);
-      if (Reflect.hasMetadata(METHOD_METADATA, handler))
-        documentOperation(type, handler, operation);
+      moveEnhancersLast(handler, declaration, owner);
+      if (handlerKind === 'payload') bindInterceptorFirst(type, declaration.controllerInterceptor);
+      if (isRoute(handler)) documentOperation(type, handler, operation);
       registry.add(operation, handler);
     }
   }
   return registry;
 }
 
-function carrierOf(handler: object): Carrier {
-  if (Reflect.hasMetadata(MESSAGE_PATTERN, handler)) return 'payload';
-  return Reflect.hasMetadata(METHOD_METADATA, handler) ? 'route' : 'mutation';
-}
-
-function assertRecordable(handler: object, owner: string): void {
-  if (Reflect.getMetadata(SSE_METADATA, handler)) {
+function recordableKindOf(handler: object, owner: string): HandlerKind {
+  if (isSse(handler)) {
     throw new Error(
       `${owner} is @Idempotent and @Sse, but a stream of events has no single response to record. ` +
         `Remove @Idempotent, or move its writes to a route of their own.`,
     );
   }
-  const isHandler =
-    Reflect.hasMetadata(METHOD_METADATA, handler) ||
-    Reflect.hasMetadata(MESSAGE_PATTERN, handler) ||
-    Reflect.getMetadata(RESOLVER_TYPE, handler) === 'Mutation';
-  if (!isHandler) {
+  const kind = kindOf(handler);
+  if (!kind) {
     throw new Error(
       `${owner} is @Idempotent, but is not a route, a GraphQL mutation or a message handler, so ` +
         `nothing would protect it. Call IdempotencyService.run() in it instead.`,
     );
   }
+  return kind;
 }
 
 function assertStorable(database: Database, owner: string): void {
@@ -85,32 +69,4 @@ function assertStorable(database: Database, owner: string): void {
     `${owner} is @Idempotent, but data source "${database.name}" has no IdempotencyRecord entity, ` +
       `so no key can be stored. Add ...idempotencyEntities to its entities.`,
   );
-}
-
-function placeFirst(controller: Type, interceptor: Type): void {
-  const bound = (Reflect.getMetadata(INTERCEPTORS_METADATA, controller) ?? []) as unknown[];
-  const others = bound.filter((other) => other !== interceptor);
-  Reflect.defineMetadata(INTERCEPTORS_METADATA, [interceptor, ...others], controller);
-}
-
-/** Last in its list, an interceptor is innermost and a filter is asked first, in any decorator order. */
-function placeEnhancers(handler: object, declaration: Declaration, owner: string): void {
-  const enhancers = [
-    [INTERCEPTORS_METADATA, declaration.interceptor],
-    [EXCEPTION_FILTERS_METADATA, declaration.filter],
-  ] as const;
-  for (const [key, ours] of enhancers) {
-    const bound = (Reflect.getMetadata(key, handler) ?? []) as unknown[];
-    if (!bound.includes(ours)) {
-      throw new Error(
-        `A decorator above @Idempotent replaces ${owner} and drops its metadata, so the method ` +
-          `cannot be protected. Move @Idempotent above that decorator.`,
-      );
-    }
-    // The controller's interceptor was bound to the method only so that Nest would instantiate it.
-    const others = bound.filter(
-      (other) => other !== ours && other !== declaration.controllerInterceptor,
-    );
-    Reflect.defineMetadata(key, [...others, ours], handler);
-  }
 }

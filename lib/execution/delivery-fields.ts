@@ -16,14 +16,14 @@ function header(headers: HeaderFields, name: string): string | undefined {
   return Array.isArray(value) ? value.join(', ') : value;
 }
 
-/** The key from the operation's `key` option, or else the header. `undefined` if it may go without. */
+/** The key from the operation's `key` option, or else the header. `undefined` if it is optional. */
 export function keyOf(
   operation: Operation,
   request: unknown,
   context: ExecutionContext,
   headers: HeaderFields,
 ): string | undefined {
-  const key = operation.key ? givenKey(operation.key(request, context)) : headerKey(headers);
+  const key = operation.key ? checkedKey(operation.key(request, context)) : headerKey(headers);
   if (key === undefined && operation.required) {
     const where = operation.key ? 'a key in the request' : `an ${HEADERS.key} header`;
     throw new IdempotencyError('idempotency_key_required', `This operation needs ${where}.`);
@@ -31,8 +31,8 @@ export function keyOf(
   return key;
 }
 
-/** A key that did not come from the header, such as an event id, may hold any printable text. */
-export function givenKey(value: unknown): string | undefined {
+/** A key that did not come from the header, such as an event id, may contain any printable text. */
+export function checkedKey(value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (isIdentifier(value)) return String(value);
   throw new IdempotencyError(
@@ -59,11 +59,11 @@ export function accountOf(
 ): string | Promise<string> {
   const found = account(request, context);
   return typeof found === 'object'
-    ? Promise.resolve(found).then(givenAccount)
-    : givenAccount(found);
+    ? Promise.resolve(found).then(checkedAccount)
+    : checkedAccount(found);
 }
 
-export function givenAccount(value: unknown): string {
+export function checkedAccount(value: unknown): string {
   if (value === undefined || value === null || value === '') {
     throw new IdempotencyError(
       'idempotency_account_required',
@@ -76,7 +76,7 @@ export function givenAccount(value: unknown): string {
 function userId(request?: { user?: { id?: string; sub?: string } }): string | undefined {
   const id = request?.user?.id ?? request?.user?.sub;
   if (request?.user && id === undefined) {
-    // The caller is told to authenticate, which it has done. Only the app's developer can help.
+    // The caller has authenticated already, so only the app's developer can fix this.
     new Logger('Idempotency').warn(
       `request.user has neither "id" nor "sub", so its key is refused. Give IdempotencyModule an ` +
         `"account" option, such as (request) => request.user.userId.`,
@@ -116,13 +116,13 @@ export function ledgerFields(
 ): { businessId?: string; intent?: string; firstSent?: number } {
   if (!ledger) return {};
   return {
-    businessId: givenBusinessId(ledger.id?.(request)),
+    businessId: checkedBusinessId(ledger.id?.(request)),
     intent: header(headers, HEADERS.intent)?.replace(/^"(.*)"$/, '$1'),
     firstSent: firstSentOf(header(headers, HEADERS.firstSent)),
   };
 }
 
-export function givenBusinessId(value: unknown): string | undefined {
+export function checkedBusinessId(value: unknown): string | undefined {
   if (value === undefined || value === null) return undefined;
   if (isIdentifier(value)) return String(value);
   throw new IdempotencyError(

@@ -6,7 +6,7 @@ import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
 export class HandlerWatch {
   result?: unknown;
   thrown?: { error: unknown };
-  /** An interceptor stopped waiting, as one that times it out does. The handler may write on. */
+  /** An interceptor stopped waiting, as one that times it out does. The handler may still be writing. */
   givenUp = false;
   /** Absent until the attempt has started. */
   transaction?: AttemptTransaction;

@@ -2,7 +2,7 @@ import { Logger } from '@nestjs/common';
 import type { Operation } from '../operation/operation.js';
 import type { Ending } from './ending.js';
 
-/** By the option itself, since each call of `run()` resolves its operation anew. */
+/** Keyed by the `keepWrites` function, since each call of `run()` resolves its operation anew. */
 const warned = new WeakMap<object, Set<string>>();
 
 /** Writes commit only with a record, so `keepWrites` does nothing for a status that gets none. */

@@ -1,6 +1,6 @@
 import type { Operation } from './operation.js';
 
-/** One arrival of an instruction under a key, whatever carried it. */
+/** One arrival of a keyed request, mutation, message or job. A retry is another delivery. */
 export interface Delivery {
   readonly operation: Operation;
   readonly account: string;

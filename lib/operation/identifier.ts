@@ -7,7 +7,7 @@ export function isIdentifier(value: unknown): value is Identifier {
   return typeof value === 'bigint' || Number.isSafeInteger(value);
 }
 
-/** An identifier that the app supplies. An object would read the same for everyone, so it throws. */
+/** An identifier that the app supplies. It throws for an object, since all objects have the same text. */
 export function textOf(value: unknown, name: string): string {
   if (typeof value === 'string' && value !== '') return value;
   if (typeof value === 'bigint' || Number.isSafeInteger(value)) return String(value);

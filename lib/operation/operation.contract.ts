@@ -38,8 +38,11 @@ export function assertConsistent(
   );
 }
 
-function fingerprintParts({ carrier, fingerprint }: Operation): OperationContract['fingerprint'] {
-  if (carrier !== 'route') return [fingerprint ? 'selection' : 'body'];
+function fingerprintParts({
+  handlerKind,
+  fingerprint,
+}: Operation): OperationContract['fingerprint'] {
+  if (handlerKind !== 'route') return [fingerprint ? 'selection' : 'body'];
   return fingerprint
     ? ['method', 'params', 'selection', 'files']
     : ['method', 'params', 'query', 'body', 'files'];

@@ -10,11 +10,11 @@ export const ISOLATION_LEVELS: readonly IsolationLevel[] = [
   'SERIALIZABLE',
 ];
 
-/** Refusals that may well pass, so a retry under the same key must be able to run. */
-const PASSING_REFUSALS = new Set([401, 403, 408, 425, 429]);
+/** These refusals are often temporary, so a retry under the same key must be able to run. */
+const TRANSIENT_REFUSALS = new Set([401, 403, 408, 425, 429]);
 
-/** What brings its deliveries. A `payload`, of a job or message, comes back under the same key. */
-export type Carrier = 'route' | 'mutation' | 'payload';
+/** `payload` stands for jobs and messages, which are always retried under the same key. */
+export type HandlerKind = 'route' | 'mutation' | 'payload';
 
 export interface LedgerTerms extends Pick<LedgerOptions, 'id' | 'reference'> {
   readonly afterWindow: Exclude<AfterWindow, 'execute'>;
@@ -27,9 +27,9 @@ export interface Operation extends Pick<IdempotentOptions, 'key' | 'fingerprint'
   readonly name: string;
   readonly window: number;
   readonly required: boolean;
-  readonly carrier: Carrier;
+  readonly handlerKind: HandlerKind;
   readonly record: (status: number) => boolean;
-  /** False where the sender cannot change its key, so a recorded error would be its last word. */
+  /** False where the sender cannot change its key, so it could never get past a recorded error. */
   readonly recordsThrown: boolean;
   readonly keepWrites?: (status: number) => boolean;
   readonly ambient: boolean;
@@ -46,12 +46,12 @@ export interface OperationSource {
   /** Where it was declared, for errors. */
   owner: string;
   /** Default `'route'`. */
-  carrier?: Carrier;
+  handlerKind?: HandlerKind;
 }
 
 export function resolveOperation(source: OperationSource, defaults: IdempotentOptions): Operation {
-  const { options, owner, carrier = 'route' } = source;
-  const isPayload = carrier === 'payload';
+  const { options, owner, handlerKind = 'route' } = source;
+  const isPayload = handlerKind === 'payload';
   const option = <K extends keyof IdempotentOptions>(name: K): IdempotentOptions[K] =>
     options[name] ?? defaults[name];
   const window = duration(option('window') ?? '24h', `"window" of ${owner}`);
@@ -63,14 +63,14 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     name: label(source.name, `The operation of ${owner}`),
     window,
     required: ledger !== undefined || required,
-    carrier,
+    handlerKind,
     key: callback(options.key, `"key" of ${owner}`),
-    // The module's selects from a request, and would find nothing in a payload.
+    // The module's default is written for HTTP requests, and would find nothing in a payload.
     fingerprint: callback(
       isPayload ? options.fingerprint : option('fingerprint'),
       `"fingerprint" of ${owner}`,
     ),
-    record: record ?? ((status) => status < 500 && !PASSING_REFUSALS.has(status)),
+    record: record ?? ((status) => status < 500 && !TRANSIENT_REFUSALS.has(status)),
     recordsThrown: record !== undefined || !(isPayload || options.key),
     keepWrites: callback(option('keepWrites'), `"keepWrites" of ${owner}`),
     isolation: isolation && oneOf(isolation, ISOLATION_LEVELS, `"isolation" of ${owner}`),

@@ -9,7 +9,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 export function parseExactJson(text: string): unknown {
   if (!/\d{16}/.test(text)) return undefined;
 
-  // Made anew for each text, so that no string in it can pass for a marked integer.
+  // Made anew for each text, so that no string in it can be mistaken for a marked integer.
   const mark = `${globalThis.crypto.randomUUID()}:`;
   const marked = text.replace(STRING_OR_NUMBER, (token) =>
     // Past 309 digits the app sees only Infinity, and a bigint takes long to make.

@@ -14,7 +14,7 @@ export interface Content {
 
 export class TooDeepError extends Error {}
 
-/** Stands for bytes that are too many to hold, and is digested as they would be. */
+/** Stands for bytes that are too large to keep in memory, and gives the same digest as they would. */
 export class HashedBytes {
   constructor(readonly sha256: string) {}
 }
@@ -29,7 +29,7 @@ export function digestContent(content: Content): Buffer {
   return hash('sha256', parts.join('\n'), 'buffer');
 }
 
-/** RFC 8785 for JSON values. What JSON cannot hold gets a spelling that no JSON value has. */
+/** RFC 8785 for JSON values. Other values get a form that no JSON value has, so they cannot collide. */
 function canonical(value: unknown, depth: number): string {
   if (typeof value === 'number' || typeof value === 'bigint') return String(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';

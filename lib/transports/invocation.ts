@@ -7,7 +7,7 @@ import { IdempotencyError } from '../idempotency.error.js';
 import type { Delivery, StoredResponse } from '../operation/delivery.js';
 import type { OperationStatus } from '../protocol/status.js';
 import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
-import { loadExclusions } from './excluded-properties.js';
+import { loadExclusions } from './class-transformer/excluded-properties.js';
 import { readReply, ReplyWriter, type Reply } from './stored-reply.js';
 
 export interface InvocationHooks {
@@ -15,16 +15,16 @@ export interface InvocationHooks {
   prepare?(value: unknown): Promise<unknown>;
   /** Why the handler wants its work undone, if it does. */
   cancellation?(): string | undefined;
-  /** Notes to keep in the record. */
+  /** Headers to store with the reply. */
   headers?(): StoredResponse['headers'];
 }
 
-export interface Conclusion {
+export interface InvocationResult {
   readonly reply: Reply;
   /** The key has its answer, from this delivery or an earlier one. */
   readonly isAnswered: boolean;
   readonly handlerEntered: boolean;
-  /** Of the record, on a replay. */
+  /** The stored headers, on a replay. */
   readonly headers?: StoredResponse['headers'];
 }
 
@@ -35,7 +35,6 @@ export interface Conclusion {
 export class Invocation {
   private readonly pipeline = new Subscription();
   private readonly writer: ReplyWriter;
-  private transaction?: AttemptTransaction;
   private thrown?: { error: unknown };
   private recorded?: StoredResponse;
 
@@ -46,7 +45,7 @@ export class Invocation {
     this.writer = new ReplyWriter(call.operation.maxResponseBytes);
   }
 
-  async deliver(executor: Executor, delivery: Delivery | undefined): Promise<Conclusion> {
+  async deliver(executor: Executor, delivery: Delivery | undefined): Promise<InvocationResult> {
     await loadExclusions();
     const outcome = await executor
       .execute(this.call.operation, delivery, (transaction) => this.work(transaction))
@@ -55,13 +54,12 @@ export class Invocation {
       reply: await this.replyFor(outcome),
       isAnswered:
         outcome.kind === 'rolled_back' ? outcome.recorded === true : outcome.kind !== 'refused',
-      handlerEntered: this.transaction?.handlerEntered ?? false,
+      handlerEntered: this.call.handler.transaction?.handlerEntered ?? false,
       headers: outcome.kind === 'replayed' ? outcome.response.headers : undefined,
     };
   }
 
   private async work(transaction: AttemptTransaction): Promise<Ending> {
-    this.transaction = transaction;
     this.call.handler.start(transaction);
     try {
       await this.collect(transaction);

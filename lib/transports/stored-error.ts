@@ -2,7 +2,7 @@ import * as nest from '@nestjs/common';
 import { hasMethod } from './has-method.js';
 import { decodeValue, encodeValue } from './stored-value.js';
 
-/** What a caller can see of an error. Its other properties may hold a query and its parameters. */
+/** What a caller can see of an error. Its other properties may contain a query and its parameters. */
 interface StoredError {
   name: string;
   message: string;
@@ -29,9 +29,9 @@ export function encodeError(thrown: unknown): string {
     const type = builtInType(thrown);
     stored.http = { type, status: thrown.getStatus(), response: thrown.getResponse() };
   } else if (hasMethod(thrown, 'getError')) {
-    const held = thrown.getError() as string | object;
-    // Nest does not send an Error that an RpcException holds, so nor may its plain copy be sent.
-    if (!(held instanceof Error)) stored.rpc = { error: held };
+    const payload = thrown.getError() as string | object;
+    // Nest hides an Error inside an RpcException from the caller, but would send a plain copy of it.
+    if (!(payload instanceof Error)) stored.rpc = { error: payload };
   }
   return encodeValue(stored);
 }
@@ -48,7 +48,7 @@ async function instantiate({ message, http, rpc }: StoredError): Promise<Error> 
     return Object.setPrototypeOf(new nest.HttpException(http.response, http.status), prototype);
   }
   if (!rpc) return new Error(message);
-  // In a try block, a bundler too accepts that the package may be absent.
+  // The try block also tells a bundler that the package may be absent.
   try {
     const { RpcException } = await import('@nestjs/microservices');
     return new RpcException(rpc.error);

@@ -1,5 +1,5 @@
 import { types } from 'node:util';
-import { visibleEntries } from './excluded-properties.js';
+import { visibleEntries } from './class-transformer/excluded-properties.js';
 import { hasMethod } from './has-method.js';
 
 const ORDINARY = { enumerable: true, writable: true, configurable: true };
@@ -15,7 +15,7 @@ type Tagged =
   | { $: 'set'; v: unknown[] }
   /** `object` is one that has a `$` of its own. */
   | { $: 'map' | 'object'; v: [unknown, unknown][] }
-  /** The container that was met at this position: entities often point back at their parents. */
+  /** A reference to the nth container, since entities often point back at their parents. */
   | { $: 'seen'; v: number };
 
 export function encodeValue(root: unknown): string {
@@ -55,12 +55,12 @@ export function encodeValue(root: unknown): string {
 
 export function decodeValue(text: string): unknown {
   const seen: object[] = [];
-  const meet = <T extends object>(container: T): T => (seen.push(container), container);
+  const remember = <T extends object>(container: T): T => (seen.push(container), container);
 
   function decode(value: unknown): unknown {
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) {
-      const array = meet<unknown[]>([]);
+      const array = remember<unknown[]>([]);
       for (const member of value) array.push(decode(member));
       return array;
     }
@@ -68,7 +68,7 @@ export function decodeValue(text: string): unknown {
   }
 
   function decodeObject(members: [unknown, unknown][]): object {
-    const object = meet({});
+    const object = remember({});
     for (const [name, member] of members) {
       // Not by assignment, which would take a member named `__proto__` for the prototype.
       Object.defineProperty(object, name as string, { ...ORDINARY, value: decode(member) });
@@ -95,12 +95,12 @@ export function decodeValue(text: string): unknown {
       case 'object':
         return decodeObject(tagged.v);
       case 'set': {
-        const set = meet(new Set());
+        const set = remember(new Set());
         for (const member of tagged.v) set.add(decode(member));
         return set;
       }
       case 'map': {
-        const map = meet(new Map());
+        const map = remember(new Map());
         for (const [key, member] of tagged.v) map.set(decode(key), decode(member));
         return map;
       }
@@ -110,7 +110,7 @@ export function decodeValue(text: string): unknown {
   return decode(JSON.parse(text));
 }
 
-/** Stored by their own properties, these would come back empty without a word. */
+/** Stored by their own properties, these would silently come back empty. */
 function assertStorable(value: object): void {
   const isOpaque =
     hasMethod(value, 'then') ||

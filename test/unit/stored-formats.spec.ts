@@ -67,7 +67,10 @@ describe('stored formats', () => {
   });
 
   it('publish a payload as the whole fingerprint of a job', () => {
-    const job = resolveOperation({ name: 'bill', options: {}, owner: '', carrier: 'payload' }, {});
+    const job = resolveOperation(
+      { name: 'bill', options: {}, owner: '', handlerKind: 'payload' },
+      {},
+    );
 
     expect(contractOf(job).fingerprint).toEqual(['body']);
   });

@@ -23,7 +23,7 @@ export function approvedDigest(
       );
     }
     // A mutation's options are given a request, with the arguments as its body.
-    const seen = operation?.carrier === 'payload' ? input : { body: input, headers: {} };
+    const seen = operation?.handlerKind === 'payload' ? input : { body: input, headers: {} };
     return digestContent({ body: select ? select(seen) : input });
   }
   if (request === undefined) return undefined;

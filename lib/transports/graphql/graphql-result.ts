@@ -1,4 +1,4 @@
-import { visibleEntries } from '../excluded-properties.js';
+import { visibleEntries } from '../class-transformer/excluded-properties.js';
 import { hasMethod } from '../has-method.js';
 import { decodeValue, encodeValue } from '../stored-value.js';
 
@@ -22,32 +22,32 @@ export interface ResolveInfo {
 type Members = Record<string, unknown>;
 
 /**
- * A replay has no classes, so this copies into the result what the schema would have asked of them:
+ * A replay has no classes, so this copies into the result what GraphQL would have read from them:
  * the fields that are getters, and which member of a union or interface an object is.
  */
-export function detachResult(
+export function toPlainResult(
   result: unknown,
   context: unknown,
   info: ResolveInfo,
 ): Promise<unknown> {
   const copies = new Map<object, Members>();
 
-  async function detach(value: unknown, type: OutputType): Promise<unknown> {
+  async function toPlain(value: unknown, type: OutputType): Promise<unknown> {
     if (typeof value !== 'object' || value === null) return value;
-    if (isThenable(value)) return detach(await value, type);
-    if (type.ofType && !Array.isArray(value)) return detach(value, type.ofType);
+    if (isThenable(value)) return toPlain(await value, type);
+    if (type.ofType && !Array.isArray(value)) return toPlain(value, type.ofType);
     if (Array.isArray(value)) {
       const members: unknown[] = [];
-      for (const member of value) members.push(await detach(member, type));
+      for (const member of value) members.push(await toPlain(member, type));
       return members;
     }
     if (!type.getFields && !type.resolveType) return value;
-    return copies.get(value) ?? detachObject(value as Members, type);
+    return copies.get(value) ?? toPlainObject(value as Members, type);
   }
 
-  async function detachObject(value: Members, type: OutputType): Promise<Members> {
+  async function toPlainObject(value: Members, type: OutputType): Promise<Members> {
     const copy = Object.fromEntries(visibleEntries(value));
-    // GraphQL reads the properties, whatever this would have made of them.
+    // GraphQL ignores toJSON, so storing the result must ignore it too.
     delete copy.toJSON;
     copies.set(value, copy);
 
@@ -58,7 +58,7 @@ export function detachResult(
       if (content === undefined) continue;
       // Following a lazy relation could load the whole database.
       if (!Object.hasOwn(value, name) && isThenable(content)) await content;
-      else copy[name] = await detach(content, field.type);
+      else copy[name] = await toPlain(content, field.type);
     }
     if (member) {
       copy.__typename = member;
@@ -81,7 +81,7 @@ export function detachResult(
     );
   }
 
-  return detach(result, info.returnType);
+  return toPlain(result, info.returnType);
 }
 
 function isThenable(value: unknown): value is PromiseLike<unknown> {

@@ -11,7 +11,7 @@ import type { Call, Transport } from '../../execution/transport.js';
 import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
 import { OPTIONS } from '../../idempotency.tokens.js';
 import type { Delivery } from '../../operation/delivery.js';
-import { detachResult, type ResolveInfo } from './graphql-result.js';
+import { toPlainResult, type ResolveInfo } from './graphql-result.js';
 import { emitReply, Invocation } from '../invocation.js';
 
 type ResolverArguments = [
@@ -33,7 +33,7 @@ export class GraphqlTransport implements Transport {
     const [, , context, info] = call.context.getArgs<ResolverArguments>();
     return emitReply(async () => {
       const invocation = new Invocation(call, {
-        prepare: (result) => detachResult(result, context, info),
+        prepare: (result) => toPlainResult(result, context, info),
       });
       return (await invocation.deliver(this.executor, await this.deliveryOf(call))).reply;
     });
@@ -47,7 +47,7 @@ export class GraphqlTransport implements Transport {
 
     const key = keyOf(operation, request, context, headers);
     if (key === undefined) return undefined;
-    // One header covers the whole request, in which only its alias tells a mutation from its twin.
+    // One header covers the whole request, so the alias tells two calls of one mutation apart.
     const isAliased = !operation.key && info.path.key !== info.fieldName;
     return {
       key: isAliased ? `${key}:${info.path.key}` : key,

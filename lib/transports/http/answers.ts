@@ -10,7 +10,7 @@ import {
   type ProblemKind,
 } from '../../protocol/problems.js';
 
-/** The problems about an operation from the past, whose status tells the caller more. */
+/** These problems concern an earlier operation, so they link to its status. */
 const LATE: readonly IdempotencyProblemCode[] = [
   'idempotency_key_expired',
   'idempotency_operation_held',

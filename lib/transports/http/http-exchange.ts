@@ -7,10 +7,14 @@ import type { Call } from '../../execution/transport.js';
 import type { IdempotencyError } from '../../idempotency.error.js';
 import type { AttemptTransaction } from '../../transaction/attempt-transaction.js';
 import { declaredHeaders } from '../nest/handler-metadata.js';
-import { isWebResponse, type HeldResponse, type ResponseListener } from './held-response.js';
+import {
+  isWebResponse,
+  type BufferedResponse,
+  type ResponseListener,
+} from './buffered-response.js';
 import { ReadyResponse } from './idempotency-exception.filter.js';
-import { hold, rawOf, type PlatformResponse } from './platform.js';
-import { spool, type Spool } from './spool.js';
+import { bufferResponse, rawOf, type PlatformResponse } from './platform.js';
+import { preloadBody, type PreloadedBody } from './node/preload-body.js';
 
 /**
  * One request between Nest's pipeline and its attempt. The handler's value and errors flow on to
@@ -19,12 +23,12 @@ import { spool, type Spool } from './spool.js';
 export class HttpExchange implements ResponseListener {
   readonly request: IncomingMessage;
   private readonly response: PlatformResponse;
-  private held?: HeldResponse;
+  private buffered?: BufferedResponse;
   /** Present while the attempt waits for its response. */
   private resolveWork?: (ending: Ending) => void;
   private thrown?: { error: unknown };
   private pipelineEnded = false;
-  private spooled = false;
+  private isPreloaded = false;
   private value?: unknown;
 
   constructor(
@@ -35,13 +39,13 @@ export class HttpExchange implements ResponseListener {
     this.request = rawOf(request);
     this.response = response;
     subscriber.add(() => {
-      // Nest lets go of an Observable handler when the client hangs up, and then sends nothing.
+      // Nest unsubscribes from an Observable handler when the client hangs up, and then sends nothing.
       if (!this.pipelineEnded && this.isWaiting) this.end(hungUp());
     });
   }
 
-  get isHeld(): boolean {
-    return this.held !== undefined;
+  get isBuffering(): boolean {
+    return this.buffered !== undefined;
   }
 
   private get isWaiting(): boolean {
@@ -52,13 +56,13 @@ export class HttpExchange implements ResponseListener {
     return isStream(this.value) || isStream(this.call.handler.result);
   }
 
-  spool(): Promise<Spool> {
-    this.spooled = true;
+  preloadBody(): Promise<PreloadedBody> {
+    this.isPreloaded = true;
     const response = rawOf<ServerResponse>(this.response);
-    return spool(this.request, response, this.call.operation.maxUploadBytes);
+    return preloadBody(this.request, response, this.call.operation.maxUploadBytes);
   }
 
-  /** The attempt's work: holds the response, runs the pipeline, and waits for the response to be whole. */
+  /** The attempt's work: buffers the response, runs the pipeline, and waits for the response to be whole. */
   work(transaction: AttemptTransaction): Promise<Ending> {
     if (this.subscriber.closed) return Promise.resolve({ kind: 'abandoned' });
     return new Promise((resolve) => {
@@ -66,10 +70,14 @@ export class HttpExchange implements ResponseListener {
       handler.start(transaction);
       this.resolveWork = resolve;
       const declared = declaredHeaders(context.getHandler());
-      this.held = hold(this.response, { limit: operation.maxResponseBytes, declared }, this);
+      this.buffered = bufferResponse(
+        this.response,
+        { limit: operation.maxResponseBytes, declared },
+        this,
+      );
       // Node destroys the request of a client that hangs up, and its reader would fail or wait for good.
-      if (this.spooled) this.onHangUp(() => this.request.readableEnded || this.end(hungUp()));
-      if (this.isWaiting) transaction.run(() => this.proceed());
+      if (this.isPreloaded) this.onHangUp(() => this.request.readableEnded || this.end(hungUp()));
+      if (this.isWaiting) transaction.run(() => this.runPipeline());
     });
   }
 
@@ -90,19 +98,18 @@ export class HttpExchange implements ResponseListener {
   /** Sends the app's own response. */
   flush(): void {
     this.resolveWork = undefined;
-    this.held?.release();
+    this.buffered?.flush();
   }
 
   /** Sends a replay or a problem instead of the app's response. */
   send(response: StoredResponse): void {
     this.resolveWork = undefined;
     // Once the handler has started, Nest may be past its filters, so the buffer has to send it.
-    this.held?.replace(response);
-    this.subscriber.error(new ReadyResponse(this.held ? undefined : response));
+    this.buffered?.replace(response);
+    this.subscriber.error(new ReadyResponse(this.buffered ? undefined : response));
   }
 
-  /** Subscribes to the rest of Nest's pipeline. */
-  private proceed(): void {
+  private runPipeline(): void {
     const subscription = this.call.next.handle().subscribe({
       next: (value) => this.subscriber.next((this.value = value)),
       error: (error: unknown) => {
@@ -128,10 +135,10 @@ export class HttpExchange implements ResponseListener {
     // Nest drops a stream whose client is gone, and sends nothing in its place.
     this.onHangUp(() => this.end(hungUp()));
     if (!(this.value instanceof StreamableFile)) return;
-    // Ahead of the file's error handler, whose 400 would pass for the handler's own answer.
+    // This must run before the file's own error handler, whose 400 would otherwise be recorded.
     const stream = this.value.getStream();
-    if (stream.errored) this.held?.breakOff(stream.errored);
-    else stream.prependOnceListener('error', (error) => this.held?.breakOff(error));
+    if (stream.errored) this.buffered?.bodyBuffer.abort(stream.errored);
+    else stream.prependOnceListener('error', (error) => this.buffered?.bodyBuffer.abort(error));
   }
 
   private onHangUp(listener: () => void): void {
@@ -144,8 +151,9 @@ export class HttpExchange implements ResponseListener {
     this.pipelineEnded = true;
     this.call.handler.onPipelineEnd();
     if (!this.isWaiting || !(this.thrown ?? this.call.handler.givenUp)) return;
-    if (this.thrown) this.held?.restart();
-    // Early, so that an exception filter which writes does not wait on the attempt that waits on it.
+    if (this.thrown) this.buffered?.discardBody();
+    // Roll back now. An exception filter that writes would otherwise wait for the attempt's locks,
+    // while the attempt waits for the filter's response.
     if (this.call.handler.givenUp || !this.call.operation.keepWrites) {
       this.call.handler.transaction?.undo().catch(() => undefined);
     }

@@ -9,12 +9,11 @@ import { IdempotencyError } from '../../idempotency.error.js';
 import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
 import { OPTIONS } from '../../idempotency.tokens.js';
 import { problemFor, responseFor } from './answers.js';
-import { onError, onSend } from './fastify-response.js';
+import { addFastifyHooks } from './fastify/hooks.js';
 import { HttpExchange } from './http-exchange.js';
-import { watchParts } from './parsed-form.js';
-import { contentOf, viewOf, type HttpRequest } from './request-content.js';
+import { contentOf, requestForOptions, type HttpRequest } from './request-content.js';
 import { StatusRoutes } from './routes/status.routes.js';
-import { isUnread, parsedUpload, spooledUpload } from './uploads.js';
+import { isUnread, parsedUpload, preloadedUpload } from './uploads/upload.js';
 
 @Injectable()
 export class HttpTransport implements Transport, OnModuleInit {
@@ -27,7 +26,7 @@ export class HttpTransport implements Transport, OnModuleInit {
     private readonly adapterHost: HttpAdapterHost,
     private readonly statusRoutes: StatusRoutes,
   ) {
-    // Now if the adapter exists, to come before the app's own hooks. A testing module has none yet.
+    // Added this early, our hooks run before the app's. A testing module gets its adapter only later.
     this.hookFastify();
   }
 
@@ -53,7 +52,7 @@ export class HttpTransport implements Transport, OnModuleInit {
         outcome.kind === 'refused' ? delivery && this.statusRoutes.urlOf(delivery) : undefined;
       exchange.send(responseFor(outcome, { docsUrl, statusUrl }));
     } catch (error) {
-      if (!exchange.isHeld) return subscriber.error(error);
+      if (!exchange.isBuffering) return subscriber.error(error);
       // The app's filters have already run, so this cannot be left to them.
       this.logger.error(`An attempt of "${operation.name}" failed.`, (error as Error).stack);
       const detail = 'The attempt failed and was rolled back.';
@@ -70,15 +69,15 @@ export class HttpTransport implements Transport, OnModuleInit {
     const { headers } = request;
     // A bad header is refused before the upload. The `key` option may need a field of it.
     const headerKey = operation.key ? undefined : keyOf(operation, request, context, headers);
-    const spool = isUnread(exchange.request) ? await exchange.spool() : undefined;
+    const preloaded = isUnread(exchange.request) ? await exchange.preloadBody() : undefined;
     if (headerKey === undefined && !operation.key) return undefined;
 
-    const reading = spool
-      ? spooledUpload(request, spool)
+    const reading = preloaded
+      ? preloadedUpload(request, preloaded)
       : parsedUpload(request, exchange.request, operation);
     // An ordinary JSON request has nothing to wait for here, and each `await` has a cost.
     const upload = reading instanceof Promise ? await reading : reading;
-    const view = viewOf(request, spool && upload.form?.fields);
+    const view = requestForOptions(request, preloaded && upload.form?.fields);
     const key = headerKey ?? keyOf(operation, view, context, headers);
     if (key === undefined) return undefined;
     const found = accountOf(this.options, view, context);
@@ -91,10 +90,7 @@ export class HttpTransport implements Transport, OnModuleInit {
   private hookFastify(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
     if (this.hooked || adapter?.getType() !== 'fastify') return;
-    const fastify = adapter.getInstance<{ addHook(name: string, hook: unknown): void }>();
-    fastify.addHook('preParsing', watchParts);
-    fastify.addHook('onSend', onSend);
-    fastify.addHook('onError', onError);
+    addFastifyHooks(adapter);
     this.hooked = true;
   }
 }

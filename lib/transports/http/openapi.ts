@@ -1,5 +1,3 @@
-import { RequestMethod } from '@nestjs/common';
-import { HTTP_CODE_METADATA, METHOD_METADATA } from '@nestjs/common/constants.js';
 import { contractOf } from '../../operation/operation.contract.js';
 import type { Operation } from '../../operation/operation.js';
 import { HEADERS } from '../../protocol/headers.js';
@@ -9,64 +7,24 @@ import {
   PROBLEMS,
   type IdempotencyProblemCode,
 } from '../../protocol/problems.js';
-
-// What the decorators of @nestjs/swagger write. Writing it directly needs no optional import, and
-// without that package it is simply never read.
-const PARAMETERS = 'swagger/apiParameters';
-const RESPONSES = 'swagger/apiResponse';
-const EXTENSIONS = 'swagger/apiExtension';
-const EXCLUSION = 'swagger/apiExcludeEndpoint';
-/** The handler's own documentation, so that another app in this process starts from that again. */
-const ORIGINAL = Symbol.for('nestjs-typeorm-idempotency.openapi');
-
-interface ApiResponse {
-  description?: string;
-  headers?: object;
-  content?: object;
-  type?: unknown;
-  schema?: unknown;
-}
-
-interface Documentation {
-  parameters: { name?: string; in?: string }[];
-  responses: Record<string, ApiResponse>;
-}
+import { successStatusOf } from '../nest/handler-metadata.js';
+import {
+  readOwnDocumentation,
+  writeDocumentation,
+  type ApiResponse,
+  type Documentation,
+} from './swagger/swagger-metadata.js';
 
 export function documentOperation(controller: object, handler: object, operation: Operation): void {
-  const read = <T>(key: string | symbol): T | undefined => Reflect.getMetadata(key, handler) as T;
-  const own = read<Documentation>(ORIGINAL) ?? {
-    parameters: read<Documentation['parameters']>(PARAMETERS) ?? [],
-    responses: read<Documentation['responses']>(RESPONSES) ?? {},
-  };
-  const isPost = read<RequestMethod>(METHOD_METADATA) === RequestMethod.POST;
-  const success = read<number>(HTTP_CODE_METADATA) ?? (isPost ? 201 : 200);
+  const own = readOwnDocumentation(controller, handler);
   const added = requestHeaders(operation).filter(
     ({ name }) => !own.parameters.some((given) => given.name?.toLowerCase() === name.toLowerCase()),
   );
-
-  // Swagger lets a method's response hide the controller's of the same status.
-  const given = { ...(Reflect.getMetadata(RESPONSES, controller) as object), ...own.responses };
-
-  Reflect.defineMetadata(ORIGINAL, own, handler);
-  Reflect.defineMetadata(PARAMETERS, [...own.parameters, ...added], handler);
-  Reflect.defineMetadata(RESPONSES, responses(given, success, operation), handler);
-  const contract = { operation: operation.name, ...contractOf(operation) };
-  Reflect.defineMetadata(EXTENSIONS, { ...read(EXTENSIONS), 'x-idempotency': contract }, handler);
-}
-
-/** For the module's own routes, which have no `@Param()` for Swagger to read. */
-export function documentPath(handler: object, path: string): void {
-  const parameters = [...path.matchAll(/:(\w+)/g)].map(([, name]) => ({
-    name,
-    in: 'path',
-    required: true,
-    schema: { type: 'string' },
-  }));
-  Reflect.defineMetadata(PARAMETERS, parameters, handler);
-}
-
-export function leaveUndocumented(handler: object): void {
-  Reflect.defineMetadata(EXCLUSION, { disable: true }, handler);
+  writeDocumentation(handler, {
+    parameters: [...own.parameters, ...added],
+    responses: responses(own.responses, successStatusOf(handler), operation),
+    extensions: { 'x-idempotency': { operation: operation.name, ...contractOf(operation) } },
+  });
 }
 
 function requestHeaders(operation: Operation): { name: string }[] {
@@ -76,7 +34,7 @@ function requestHeaders(operation: Operation): { name: string }[] {
   });
   const key = header(
     HEADERS.key,
-    `Names this business attempt. For ${spell(operation.window)} from its commit, ` +
+    `Names this business attempt. For ${formatDuration(operation.window)} from its commit, ` +
       `the same request under the same key gets the same answer and is not run again.`,
     { required: operation.required, schema: { type: 'string', pattern: KEY_PATTERN.source } },
   );
@@ -88,7 +46,7 @@ function requestHeaders(operation: Operation): { name: string }[] {
 }
 
 /** In the largest unit that is exact: a rounded window could promise more than is kept. */
-function spell(duration: number): string {
+function formatDuration(duration: number): string {
   const units = { day: 86_400_000, hour: 3_600_000, minute: 60_000, second: 1000 };
   const exact = Object.entries(units).find(([, size]) => duration % size === 0);
   const [unit, size] = exact ?? ['millisecond', 1];
@@ -136,8 +94,8 @@ function withProblems(own: ApiResponse = {}, codes: IdempotencyProblemCode[]): A
   const lines = codes.map((code) => `- \`${code}\`: ${PROBLEMS[code].title}`).join('\n');
   const description = own.description ? `${own.description}\n\n${lines}` : lines;
   const retryAfter = { description: 'Seconds to wait.', schema: { type: 'integer' } };
-  const passes = codes.some((code) => 'retryAfter' in PROBLEMS[code]);
-  const headers = passes ? { 'Retry-After': retryAfter, ...own.headers } : own.headers;
+  const isTransient = codes.some((code) => 'retryAfter' in PROBLEMS[code]);
+  const headers = isTransient ? { 'Retry-After': retryAfter, ...own.headers } : own.headers;
   const response = { ...own, description, ...(headers && { headers }) };
   // Swagger builds `content` itself from either of these.
   if (own.type ?? own.schema) return response;

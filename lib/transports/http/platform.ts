@@ -1,8 +1,12 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import type { StoredResponse } from '../../operation/delivery.js';
-import { HeldFastifyResponse, sendOnFastify, type FastifyReply } from './fastify-response.js';
-import { BodyCapture, type HeldResponse, type ResponseListener } from './held-response.js';
-import { HeldNodeResponse, sendOnNode } from './node-response.js';
+import {
+  BufferedFastifyResponse,
+  sendOnFastify,
+  type FastifyReply,
+} from './fastify/buffered-fastify-response.js';
+import { BodyBuffer, type BufferedResponse, type ResponseListener } from './buffered-response.js';
+import { BufferedNodeResponse, sendOnNode } from './node/buffered-node-response.js';
 
 export type PlatformResponse = ServerResponse | FastifyReply;
 
@@ -11,12 +15,12 @@ export function rawOf<T extends { pipe: unknown }>(message: T | { raw: T }): T {
   return 'pipe' in message ? message : message.raw;
 }
 
-/** `declared` names the route's `@Header`s, which Nest has set by now but which are the handler's. */
-export function hold(
+/** `declared` names the route's `@Header`s. Nest has already set them, but they must be recorded. */
+export function bufferResponse(
   response: PlatformResponse,
   { limit, declared }: { limit: number; declared: readonly string[] },
   listener: ResponseListener,
-): HeldResponse {
+): BufferedResponse {
   const before: OutgoingHttpHeaders = response.getHeaders();
   for (const name of declared) delete before[name];
   for (const name in before) {
@@ -24,10 +28,10 @@ export function hold(
     // A copy, since both platforms add a cookie to the list that is there.
     if (Array.isArray(value)) before[name] = [...value];
   }
-  const capture = new BodyCapture(limit, before, listener);
+  const bodyBuffer = new BodyBuffer(limit, before, listener);
   return 'raw' in response
-    ? new HeldFastifyResponse(response, capture, before)
-    : new HeldNodeResponse(response, capture, before);
+    ? new BufferedFastifyResponse(response, bodyBuffer, before)
+    : new BufferedNodeResponse(response, bodyBuffer, before);
 }
 
 /** Sends these bytes as they are, past every serializer. */

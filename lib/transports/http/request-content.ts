@@ -2,8 +2,15 @@ import type { IncomingMessage } from 'node:http';
 import { Stream } from 'node:stream';
 import type { Operation } from '../../operation/operation.js';
 import { parseExactJson } from '../../protocol/exact-json.js';
-import type { Content } from '../../protocol/fingerprint.js';
-import type { Upload } from './uploads.js';
+import type { Content, HashedBytes } from '../../protocol/fingerprint.js';
+import type { Form } from './uploads/form.js';
+
+/** The part of a request's body that is not in `request.body`. */
+export interface Upload {
+  form?: Form;
+  /** A body of another type, which no parser has read. */
+  bytes?: HashedBytes;
+}
 
 /** What Express's and Fastify's requests have in common. */
 export interface HttpRequest extends Pick<IncomingMessage, 'headers' | 'method'> {
@@ -20,7 +27,7 @@ export function contentOf(request: HttpRequest, operation: Operation, upload: Up
   const exact = exactBody(request);
   if (operation.fingerprint) {
     const body = operation.fingerprint(exact === undefined ? request : withBody(request, exact));
-    // Bytes that the option cannot see count as a file does.
+    // The option cannot see an unparsed body, so that is always part of the fingerprint.
     return { method, params, body, files: bytes ? [bytes] : form?.files };
   }
   return {
@@ -33,7 +40,7 @@ export function contentOf(request: HttpRequest, operation: Operation, upload: Up
 }
 
 /** The request as the options' functions see it. The app's own is left as it is. */
-export function viewOf(request: HttpRequest, formFields: unknown): HttpRequest {
+export function requestForOptions(request: HttpRequest, formFields: unknown): HttpRequest {
   if (formFields) return withBody(request, formFields);
   // They run before any pipe, so `request.body.sku` would turn a forgotten body into a 500.
   return request.body === undefined && !request.rawBody?.length ? withBody(request, {}) : request;

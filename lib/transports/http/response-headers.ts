@@ -1,11 +1,11 @@
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { StoredResponse } from '../../operation/delivery.js';
 
-/** They describe the body, whoever set them and when. */
+/** These describe the body, so they are always stored. */
 const DESCRIBING =
   /^(?:content-(?:type|disposition|encoding|language|location|range)|location|etag|last-modified)$/;
 
-/** They belong to one request or one connection, whoever set them. */
+/** These belong to one request or connection, so they are never stored. */
 const PER_REQUEST =
   /^(?:set-cookie2?|access-control-.*|content-length|date|connection|keep-alive|transfer-encoding|te|trailer|upgrade|proxy-.*)$/;
 

@@ -3,9 +3,9 @@ import { types } from 'node:util';
 import { defer, type Observable } from 'rxjs';
 import {
   digestOf,
-  givenAccount,
-  givenBusinessId,
-  givenKey,
+  checkedAccount,
+  checkedBusinessId,
+  checkedKey,
 } from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
 import { HandlerWatch } from '../../execution/handler-watch.js';
@@ -71,7 +71,10 @@ export class JobTransport {
   private operationOf<Input>({ operation: name, ...job }: RunOptions<Input>): Operation {
     const owner = `run(${JSON.stringify(name)})`;
     const options = { ...job, key: undefined, required: true };
-    const operation = resolveOperation({ name, options, owner, carrier: 'payload' }, this.defaults);
+    const operation = resolveOperation(
+      { name, options, owner, handlerKind: 'payload' },
+      this.defaults,
+    );
     assertConsistent(operation, this.operations.named(name), owner);
     this.operations.add(operation);
     return operation;
@@ -79,17 +82,17 @@ export class JobTransport {
 }
 
 function deliveryOf<Input>(job: RunOptions<Input>, operation: Operation): Delivery {
-  const key = givenKey(job.key);
+  const key = checkedKey(job.key);
   if (key === undefined) {
     throw new IdempotencyError('idempotency_key_required', `run("${operation.name}") needs a key.`);
   }
   return {
     operation,
     key,
-    account: givenAccount(job.account),
+    account: checkedAccount(job.account),
     digest: digestOf({ body: job.input }),
     ...(operation.ledger && {
-      businessId: givenBusinessId(operation.ledger.id?.(job.input)),
+      businessId: checkedBusinessId(operation.ledger.id?.(job.input)),
       intent: job.intent,
       firstSent: timeOf(job.firstSent),
     }),

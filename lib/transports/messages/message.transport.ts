@@ -16,19 +16,18 @@ import { OPTIONS } from '../../idempotency.tokens.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { HEADERS } from '../../protocol/headers.js';
 import { AmbientTransaction } from '../../transaction/ambient-transaction.js';
-import { Acknowledgement, type Fate } from './acknowledgement.js';
-import { emitReply, Invocation, type Conclusion } from '../invocation.js';
+import { isEventHandler } from '../nest/handler-metadata.js';
+import { DeferredAck } from './deferred-ack.js';
+import type { AckAction } from './amqplib/intercepted-channel.js';
+import { emitReply, Invocation, type InvocationResult } from '../invocation.js';
 import type { Reply } from '../stored-reply.js';
 import { hasMethod } from '../has-method.js';
 
-const HANDLER_TYPE = 'microservices:handler_type';
-const EVENT_HANDLER = 2;
-
-/** Tells a restarted consumer, whose handler has yet to run, that a replay needs its ack. */
+/** Stored with the record. After a restart, only this shows that a replayed message must be acked. */
 const MANUAL_ACK = 'manual-ack';
 
-/** Statuses of a message that was turned away unhandled, and would be on every redelivery. */
-const HOPELESS = [400, 410, 422, 423];
+/** Statuses of a message that was refused before its handler, and would be again on every redelivery. */
+const PERMANENT_REFUSALS = [400, 410, 422, 423];
 
 /** `@MessagePattern` and `@EventPattern`. The options' `request` is the message's payload. */
 @Injectable()
@@ -47,54 +46,54 @@ export class MessageTransport implements Transport {
 
   private async serve(call: Call): Promise<Reply> {
     const { operation, context } = call;
-    const isEvent = Reflect.getMetadata(HANDLER_TYPE, context.getHandler()) === EVENT_HANDLER;
-    const ack = Acknowledgement.hold(
+    const isEvent = isEventHandler(context.getHandler());
+    const ack = DeferredAck.defer(
       context.switchToRpc().getContext(),
       () => this.ambient.current() !== undefined,
     );
 
-    const conclusion = await this.deliver(call, ack, isEvent || ack !== undefined).catch(
-      (error: unknown): Conclusion => ({
+    const result = await this.deliver(call, ack, isEvent || ack !== undefined).catch(
+      (error: unknown): InvocationResult => ({
         reply: { error },
         isAnswered: false,
         handlerEntered: false,
       }),
     );
-    if (operation.manualAck || conclusion.headers?.[MANUAL_ACK]) ack?.markManual();
-    ack?.release(fateOf(conclusion, ack));
+    if (operation.manualAck || result.headers?.[MANUAL_ACK]) ack?.markManual();
+    ack?.finish(ackActionFor(result, ack));
 
-    const error = errorOf(conclusion);
+    const error = errorOf(result);
     if (isEvent && error instanceof IdempotencyError) {
-      // No sender waits to be told.
+      // An event has no reply, so nobody else would see this error.
       this.logger.error(`An event of "${operation.name}" got ${error.code}: ${error.message}`);
     }
-    return conclusion.reply;
+    return result.reply;
   }
 
-  /** `waits`: nobody would send this duplicate again if the attempt that is running failed. */
+  /** With `waits`, a duplicate waits for the running attempt: if that fails, nobody sends it again. */
   private async deliver(
     call: Call,
-    ack: Acknowledgement | undefined,
+    ack: DeferredAck | undefined,
     waits: boolean,
-  ): Promise<Conclusion> {
+  ): Promise<InvocationResult> {
     const delivery = await this.deliveryOf(call, ack);
     const deadline = performance.now() + call.operation.timeout;
     for (let pause = 50; ; pause = Math.min(pause * 2, 1000)) {
-      const conclusion = await new Invocation(call, {
+      const result = await new Invocation(call, {
         cancellation: () => (ack?.isDeclined ? 'The handler nacked the message' : undefined),
         headers: (): Record<string, string> => (ack?.isManual ? { [MANUAL_ACK]: 'true' } : {}),
       }).deliver(this.executor, delivery);
 
-      const error = errorOf(conclusion);
+      const error = errorOf(result);
       const isRunning =
         error instanceof IdempotencyError && error.code === 'idempotency_key_in_progress';
-      if (!waits || !isRunning || conclusion.handlerEntered) return conclusion;
-      if (performance.now() > deadline) return conclusion;
+      if (!waits || !isRunning || result.handlerEntered) return result;
+      if (performance.now() > deadline) return result;
       await sleep(pause);
     }
   }
 
-  private async deliveryOf({ operation, context }: Call, ack?: Acknowledgement): Promise<Delivery> {
+  private async deliveryOf({ operation, context }: Call, ack?: DeferredAck): Promise<Delivery> {
     const rpc = context.switchToRpc();
     const payload = rpc.getData<unknown>();
     const headers = headersOf(rpc.getContext(), ack);
@@ -114,26 +113,26 @@ export class MessageTransport implements Transport {
   }
 }
 
-function headersOf(rpcContext: unknown, ack?: Acknowledgement): HeaderFields {
+function headersOf(rpcContext: unknown, ack?: DeferredAck): HeaderFields {
   const given = ack
     ? ack.message.properties.headers
     : hasMethod(rpcContext, 'getMetadata') && rpcContext.getMetadata();
   const entries = Object.entries(given || {}).filter(([, value]) => value != null);
-  // An object would read the same for every message, so it gets a spelling that no key has.
+  // Every object would become "[object Object]", so it becomes empty text, which is not a valid key.
   const text = (value: unknown): string =>
     typeof value === 'object' && !Buffer.isBuffer(value) ? '' : String(value);
   return Object.fromEntries(entries.map(([name, value]) => [name.toLowerCase(), text(value)]));
 }
 
-function errorOf({ reply }: Conclusion): unknown {
+function errorOf({ reply }: InvocationResult): unknown {
   return 'error' in reply ? reply.error : undefined;
 }
 
-function fateOf(conclusion: Conclusion, { message }: Acknowledgement): Fate {
-  if (conclusion.isAnswered) return 'ack';
+function ackActionFor(result: InvocationResult, { message }: DeferredAck): AckAction {
+  if (result.isAnswered) return 'ack';
   // Its sender gets the error, and must not find that the request took effect later after all.
   if (message.properties.replyTo) return 'reject';
-  const isHopeless =
-    !conclusion.handlerEntered && HOPELESS.includes(statusOfError(errorOf(conclusion)));
-  return isHopeless ? 'reject' : 'requeue';
+  const isPermanent =
+    !result.handlerEntered && PERMANENT_REFUSALS.includes(statusOfError(errorOf(result)));
+  return isPermanent ? 'reject' : 'requeue';
 }

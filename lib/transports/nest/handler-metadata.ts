@@ -1,4 +1,17 @@
-import { HEADERS_METADATA } from '@nestjs/common/constants.js';
+import { RequestMethod } from '@nestjs/common';
+import {
+  HEADERS_METADATA,
+  HTTP_CODE_METADATA,
+  METHOD_METADATA,
+  SSE_METADATA,
+} from '@nestjs/common/constants.js';
+import type { HandlerKind } from '../../operation/operation.js';
+
+// The keys of @nestjs/microservices and @nestjs/graphql are written out, since an app may have neither.
+const PATTERN_METADATA = 'microservices:pattern';
+const PATTERN_HANDLER_METADATA = 'microservices:handler_type';
+const EVENT_HANDLER = 2;
+const RESOLVER_TYPE_METADATA = 'graphql:resolver_type';
 
 const headerNames = new WeakMap<object, string[]>();
 
@@ -10,4 +23,31 @@ export function declaredHeaders(handler: object): readonly string[] {
     headerNames.set(handler, (names = headers.map(({ name }) => name.toLowerCase())));
   }
   return names;
+}
+
+/** `undefined` for a method that is not a route, a mutation or a message handler. */
+export function kindOf(handler: object): HandlerKind | undefined {
+  if (Reflect.hasMetadata(PATTERN_METADATA, handler)) return 'payload';
+  if (isRoute(handler)) return 'route';
+  return Reflect.getMetadata(RESOLVER_TYPE_METADATA, handler) === 'Mutation'
+    ? 'mutation'
+    : undefined;
+}
+
+export function isRoute(handler: object): boolean {
+  return Reflect.hasMetadata(METHOD_METADATA, handler);
+}
+
+export function isSse(handler: object): boolean {
+  return Boolean(Reflect.getMetadata(SSE_METADATA, handler));
+}
+
+export function isEventHandler(handler: object): boolean {
+  return Reflect.getMetadata(PATTERN_HANDLER_METADATA, handler) === EVENT_HANDLER;
+}
+
+export function successStatusOf(handler: object): number {
+  const isPost = Reflect.getMetadata(METHOD_METADATA, handler) === RequestMethod.POST;
+  const declared = Reflect.getMetadata(HTTP_CODE_METADATA, handler) as number | undefined;
+  return declared ?? (isPost ? 201 : 200);
 }

@@ -1,14 +1,10 @@
 import {
-  Controller,
-  createParamDecorator,
   Get,
   Inject,
   Injectable,
   Post,
-  Res,
   UseFilters,
   UseGuards,
-  VERSION_NEUTRAL,
   type CanActivate,
   type ExecutionContext,
   type Type,
@@ -17,13 +13,12 @@ import { ApplicationConfig, ContextIdFactory, ModuleRef } from '@nestjs/core';
 import { isObservable, lastValueFrom } from 'rxjs';
 import type { RoutesOptions } from '../../../idempotency.options.js';
 import type { StoredResponse } from '../../../operation/delivery.js';
+import { addRoute, globalPrefixOf } from '../../nest/late-routes.js';
 import { IdempotencyExceptionFilter } from '../idempotency-exception.filter.js';
-import { documentPath, leaveUndocumented } from '../openapi.js';
+import { documentPath, leaveUndocumented } from '../swagger/swagger-metadata.js';
 import { send, type PlatformResponse } from '../platform.js';
 
 export const CONTROLLER = Symbol('controller');
-
-const Context = createParamDecorator((_data, context: ExecutionContext) => ({ context }));
 
 export interface Route {
   /** The handler's name, as guards and logs see it. */
@@ -32,15 +27,8 @@ export interface Route {
   readonly path: string;
   /** A page for people is no part of the app's API, and stays out of its OpenAPI document. */
   readonly isPage?: boolean;
-  /** Its response is sent as it is, so no envelope of the app's changes its format. */
+  /** Its response is sent as it is, so that the app's interceptors cannot change its format. */
   handle(context: ExecutionContext): StoredResponse | Promise<StoredResponse>;
-}
-
-/** A controller with no routes yet. Each app gets its own, since routes are metadata on the class. */
-export function createController(): Type {
-  @Controller({ version: VERSION_NEUTRAL })
-  class IdempotencyController {}
-  return IdempotencyController;
 }
 
 /**
@@ -63,35 +51,27 @@ export class RouteMounter {
     const instances = await Promise.all(guards.map((guard) => this.instanceOf(guard, option)));
     const { prototype } = this.controller;
     for (const route of routes) {
-      const value = async (
-        { context }: { context: ExecutionContext },
-        response: PlatformResponse,
-      ): Promise<void> => send(response, await route.handle(context));
-      const descriptor = { value: Object.defineProperty(value, 'name', { value: route.name }) };
-      Object.defineProperty(prototype, route.name, descriptor);
-      Reflect.defineMetadata('design:paramtypes', [Object, Object], prototype, route.name);
-      Context()(prototype, route.name, 0);
-      Res()(prototype, route.name, 1);
-      if (route.isPage) leaveUndocumented(value);
-      else documentPath(value, route.path);
-
       const verb = route.method === 'GET' ? Get : Post;
       const decorators = [
         verb(joinPath(path, route.path)),
         UseGuards(...instances),
         UseFilters(await this.moduleRef.create(IdempotencyExceptionFilter)),
       ];
-      for (const decorate of decorators) decorate(prototype, route.name, descriptor);
+      const handler = addRoute<PlatformResponse>(
+        prototype,
+        route.name,
+        decorators,
+        async (context, response) => send(response, await route.handle(context)),
+      );
+      if (route.isPage) leaveUndocumented(handler);
+      else documentPath(handler, route.path);
     }
   }
 
   /** The path under which callers reach a mounted route, with the app's global prefix. */
   urlOf(...parts: string[]): string {
     const path = joinPath(...parts);
-    const excluded = this.config
-      .getGlobalPrefixOptions()
-      .exclude?.some(({ pathRegex }) => pathRegex.test(path));
-    return excluded ? path : joinPath(this.config.getGlobalPrefix(), path);
+    return joinPath(globalPrefixOf(this.config, path), path);
   }
 
   /** The app's own instance where it has one, since the guard's dependencies may be private to it. */
@@ -100,7 +80,7 @@ export class RouteMounter {
     option: string,
   ): Promise<CanActivate> {
     if (typeof guard !== 'function') return guard;
-    if (this.isProvided(guard)) return { canActivate: (context) => this.ask(guard, context) };
+    if (this.isProvided(guard)) return { canActivate: (context) => this.runGuard(guard, context) };
     return this.moduleRef.create(guard).catch((cause: unknown) => {
       throw new Error(
         `${guard.name}, a guard in "${option}" of IdempotencyModule, has dependencies that the ` +
@@ -120,7 +100,7 @@ export class RouteMounter {
   }
 
   /** Resolved for each request, since the guard or one of its dependencies may be scoped to it. */
-  private async ask(guard: Type<CanActivate>, context: ExecutionContext): Promise<boolean> {
+  private async runGuard(guard: Type<CanActivate>, context: ExecutionContext): Promise<boolean> {
     const request = context.switchToHttp().getRequest<Record<string, unknown>>();
     const contextId = ContextIdFactory.getByRequest(request);
     this.moduleRef.registerRequestByContextId(request, contextId);

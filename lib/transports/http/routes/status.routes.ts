@@ -1,6 +1,6 @@
 import { Inject, Injectable, type ExecutionContext } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { accountOf, givenKey } from '../../../execution/delivery-fields.js';
+import { accountOf, checkedKey } from '../../../execution/delivery-fields.js';
 import type { IdempotencyModuleOptions } from '../../../idempotency.options.js';
 import { OPTIONS } from '../../../idempotency.tokens.js';
 import { StatusReader } from '../../../ledger/status/status.reader.js';
@@ -63,11 +63,11 @@ export class StatusRoutes {
     return json(await this.statuses.find({ account, operation, key: this.keyOf(operation, key) }));
   }
 
-  /** Quoted, as its header may be, it is the same key, and must not be reported as never run. */
-  private keyOf(operation: string, spelled: string): string {
+  /** A header's key may be quoted. Looked up with its quotes, it would be reported as never run. */
+  private keyOf(operation: string, text: string): string {
     const declared = this.operations.named(operation);
-    const isFromHeader = declared && !declared.key && declared.carrier !== 'payload';
-    return (isFromHeader ? parseKey(spelled) : undefined) ?? givenKey(spelled) ?? spelled;
+    const isFromHeader = declared && !declared.key && declared.handlerKind !== 'payload';
+    return (isFromHeader ? parseKey(text) : undefined) ?? checkedKey(text) ?? text;
   }
 }
 

@@ -5,39 +5,39 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { finished, Readable } from 'node:stream';
-import { IdempotencyError } from '../../idempotency.error.js';
+import { IdempotencyError } from '../../../idempotency.error.js';
 
 const CHUNK_BYTES = 64 * 1024;
 
 /** Reads a received body from its start, as often as it is called. */
-export type Spool = () => Readable;
+export type PreloadedBody = () => Readable;
 
 /**
  * Receives the whole of a body that nothing has read, and leaves the request as it found it: whoever
  * reads it next gets every byte, and waits for no client. The bytes are kept until the response closes.
  */
-export async function spool(
+export async function preloadBody(
   request: IncomingMessage,
   response: ServerResponse,
   limit: number,
-): Promise<Spool> {
+): Promise<PreloadedBody> {
   if (request.destroyed) throw incomplete();
   if (Math.max(Number(request.headers['content-length'] ?? 0), request.readableLength) > limit) {
     throw tooLarge(limit);
   }
-  if (hasArrived(request)) return peek(request);
+  if (hasArrived(request)) return readBuffered(request);
 
-  const file = await openNameless();
+  const file = await openUnlinkedFile();
   const stopWatching = finished(response, () => discard(request, file));
   try {
     // The rest may have come while the file was opened.
     if (request.destroyed) throw incomplete();
     if (hasArrived(request)) {
       if (request.readableLength > limit) throw tooLarge(limit);
-      return peek(request);
+      return readBuffered(request);
     }
-    await store(divert(request), file, limit);
-    feed(request, read(file));
+    await store(divertIncoming(request), file, limit);
+    refill(request, read(file));
     return () => read(file);
   } catch (error) {
     stopWatching();
@@ -52,7 +52,7 @@ function hasArrived(request: Readable): boolean {
 }
 
 /** A body that fitted in the stream's own buffer. */
-function peek(request: Readable): Spool {
+function readBuffered(request: Readable): PreloadedBody {
   if (request.readableLength === 0) return () => Readable.from([]);
   const bytes = request.read() as Buffer;
   request.unshift(bytes);
@@ -60,7 +60,7 @@ function peek(request: Readable): Spool {
 }
 
 /** Without a name no other process can open it, and not even a crash leaves it behind. */
-async function openNameless(): Promise<FileHandle> {
+async function openUnlinkedFile(): Promise<FileHandle> {
   const path = join(tmpdir(), `idempotency-${randomUUID()}`);
   const file = await open(path, 'wx+', 0o600);
   await unlink(path).catch(async (error: unknown) => {
@@ -71,26 +71,28 @@ async function openNameless(): Promise<FileHandle> {
 }
 
 /** A stream that has ended cannot be read again, so the request must not see the client's bytes yet. */
-function divert(request: IncomingMessage): Readable {
-  const wire = new Readable({ read: request._read.bind(request) });
+function divertIncoming(request: IncomingMessage): Readable {
+  const incoming = new Readable({ read: request._read.bind(request) });
   request._read = () => undefined;
-  if (request.readableLength > 0) wire.push(request.read());
-  request.push = (chunk) => wire.push(chunk);
-  request.once('close', () => wire.destroy(incomplete()));
-  return wire.on('error', () => undefined);
+  if (request.readableLength > 0) incoming.push(request.read());
+  request.push = (chunk) => incoming.push(chunk);
+  request.once('close', () => incoming.destroy(incomplete()));
+  return incoming.on('error', () => undefined);
 }
 
-async function store(wire: Readable, file: FileHandle, limit: number): Promise<void> {
+async function store(incoming: Readable, file: FileHandle, limit: number): Promise<void> {
   let length = 0;
   try {
-    for await (const chunk of wire.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    for await (const chunk of incoming.iterator({
+      destroyOnReturn: false,
+    }) as AsyncIterable<Buffer>) {
       length += chunk.length;
       if (length > limit) throw tooLarge(limit);
       await file.appendFile(chunk);
     }
   } finally {
-    // As Node does with a body that nobody wants: many clients read no answer until they have sent it.
-    wire.resume();
+    // Drain the rest, since many clients read no response until they have sent the whole body.
+    incoming.resume();
   }
 }
 
@@ -112,7 +114,7 @@ function read(file: FileHandle): Readable {
   return Readable.from(chunks(), { objectMode: false });
 }
 
-function feed(request: IncomingMessage, source: Readable): void {
+function refill(request: IncomingMessage, source: Readable): void {
   const push = (chunk: Buffer | null): boolean => Readable.prototype.push.call(request, chunk);
   request._read = () => void source.resume();
   source.on('data', (chunk: Buffer) => push(chunk) || source.pause());
@@ -123,8 +125,8 @@ function feed(request: IncomingMessage, source: Readable): void {
 function discard(request: IncomingMessage, file: FileHandle): void {
   file.close().catch(() => undefined);
   if (hasArrived(request)) return;
-  // A reader that is still at it must not take a part for the whole. Node would also drop the
-  // connection, which is sound and may be serving its next request.
+  // Destroy the request, so that a reader does not mistake part of the body for all of it. Node's
+  // own `_destroy` would also close the connection, which may be serving its next request.
   request._destroy = (_error, done) => done();
   request.destroy();
 }

@@ -6,10 +6,10 @@ import {
   type ServerResponse,
 } from 'node:http';
 import { Readable } from 'node:stream';
-import type { StoredResponse } from '../../operation/delivery.js';
-import { isWebResponse, type BodyCapture, type HeldResponse } from './held-response.js';
-import { HeldNodeResponse } from './node-response.js';
-import { headersFor } from './response-headers.js';
+import type { StoredResponse } from '../../../operation/delivery.js';
+import { isWebResponse, type BodyBuffer, type BufferedResponse } from '../buffered-response.js';
+import { BufferedNodeResponse } from '../node/buffered-node-response.js';
+import { headersFor } from '../response-headers.js';
 
 /** Registered, since the filter and the hook may come from different copies of this package. */
 const SENDER = Symbol.for('nestjs-typeorm-idempotency.sender');
@@ -46,7 +46,7 @@ export function onSend(_request: unknown, reply: FastifyReply, payload: unknown,
   else done(null, payload);
 }
 
-/** The `onError` hook. If a later hook fails on an answer that has gone on, its error must get out. */
+/** The `onError` hook. If a later `onSend` hook fails, Fastify's error response must not be dropped. */
 export function onError(
   _request: unknown,
   reply: FastifyReply,
@@ -68,17 +68,17 @@ export function sendOnFastify(
   before = reply.getHeaders(),
 ): void {
   const head = { status: stored.status, headers: headersFor(stored, before) };
-  // In the hook, so that an earlier hook of the app's is not applied to the stored bytes again.
+  // The app's earlier hooks have already changed the stored bytes once, so their payload is ignored.
   reply[SENDER] = (_payload, done) => {
     const cookies = reply.getHeaders()['set-cookie'];
     const headers = cookies ? { ...head.headers, 'set-cookie': cookies } : head.headers;
-    proceed(reply, { ...head, headers }, stored.body, done);
+    resumeSending(reply, { ...head, headers }, stored.body, done);
   };
   setHead(reply, head);
   reply.send(stored.body);
 }
 
-function proceed(reply: FastifyReply, head: Head, body: Buffer, done: Done): void {
+function resumeSending(reply: FastifyReply, head: Head, body: Buffer, done: Done): void {
   reply[SENDER] = drop;
   setHead(reply, head);
   if (body.length === 0) return done(null, null);
@@ -100,52 +100,49 @@ function setHead(reply: FastifyReply, { status, headers }: Head): void {
   }
 }
 
-/** Holds a reply in its `onSend` hook, or at the Node response if the handler writes to that. */
-export class HeldFastifyResponse implements HeldResponse {
-  private readonly raw: HeldNodeResponse;
+/** Buffers a reply in its `onSend` hook, or at the Node response if the handler writes to that. */
+export class BufferedFastifyResponse implements BufferedResponse {
+  private readonly raw: BufferedNodeResponse;
   private done?: Done;
   private source?: Readable;
-  private held?: Head & { body: Buffer };
+  private completed?: Head & { body: Buffer };
 
   constructor(
     private readonly reply: FastifyReply,
-    private readonly capture: BodyCapture,
+    readonly bodyBuffer: BodyBuffer,
     private readonly before: OutgoingHttpHeaders,
   ) {
-    this.raw = new HeldNodeResponse(reply.raw, capture, before, () => ({
+    this.raw = new BufferedNodeResponse(reply.raw, bodyBuffer, before, () => ({
       ...before,
       ...reply.raw.getHeaders(),
     }));
     reply[SENDER] = (payload, done) => {
-      if (this.done || capture.isOver) return drop(payload);
+      if (this.done || bodyBuffer.isOver) return drop(payload);
       this.done = done;
-      this.read(payload).catch((error: unknown) => capture.breakOff(error));
+      this.read(payload).catch((error: unknown) => bodyBuffer.abort(error));
     };
   }
 
-  restart(): void {
-    this.raw.restart();
+  discardBody(): void {
+    this.raw.discardBody();
   }
 
-  breakOff(cause: unknown): void {
-    this.capture.breakOff(cause);
-  }
-
-  release(): void {
-    this.raw.release();
-    if (this.held && this.done) proceed(this.reply, this.held, this.held.body, this.done);
+  flush(): void {
+    this.raw.flush();
+    if (this.completed && this.done)
+      resumeSending(this.reply, this.completed, this.completed.body, this.done);
   }
 
   replace(stored: StoredResponse): void {
-    this.capture.stop();
+    this.bodyBuffer.stop();
     this.source?.destroy();
     // `sent` is set for a hijacked reply, whose hooks no longer run.
     if (this.raw.isComplete || this.reply.sent) return this.raw.replace(stored);
-    this.raw.pass();
-    this.reply.raw.once('finish', () => this.raw.ignoreTheApp());
+    this.raw.stopBuffering();
+    this.reply.raw.once('finish', () => this.raw.ignoreLateWrites());
     if (!this.done) return sendOnFastify(this.reply, stored, this.before);
     const head = { status: stored.status, headers: headersFor(stored, this.before) };
-    proceed(this.reply, head, stored.body, this.done);
+    resumeSending(this.reply, head, stored.body, this.done);
   }
 
   private async read(payload: unknown): Promise<void> {
@@ -160,19 +157,19 @@ export class HeldFastifyResponse implements HeldResponse {
     }
 
     if (typeof body === 'string' || ArrayBuffer.isView(body)) {
-      this.capture.add(body as string | Uint8Array);
+      this.bodyBuffer.add(body as string | Uint8Array);
     } else if (body) {
       this.source = body instanceof Readable ? body : Readable.from(body as AsyncIterable<unknown>);
       for await (const chunk of this.source as AsyncIterable<string | Uint8Array>) {
-        if (!this.capture.add(chunk)) return;
+        if (!this.bodyBuffer.add(chunk)) return;
       }
     }
-    // Fastify leaves this to Node, which would refuse the answer only once it is committed.
+    // Fastify leaves this check to Node, where it would fail only after the commit.
     for (const [name, value] of Object.entries(head.headers)) {
       validateHeaderName(name);
       validateHeaderValue(name, String(value));
     }
-    const whole = this.capture.complete(head.status, head.headers);
-    if (whole) this.held = { ...head, body: whole };
+    const whole = this.bodyBuffer.complete(head.status, head.headers);
+    if (whole) this.completed = { ...head, body: whole };
   }
 }

@@ -11,26 +11,25 @@ export function isWebResponse(value: unknown): value is Response {
   return Object.prototype.toString.call(value) === '[object Response]';
 }
 
-/** Hears how the app's response ended. Only the first call counts. */
+/** Is told how the app's response ended. Only the first call counts. */
 export interface ResponseListener {
   onResponse(response: StoredResponse): void;
   onFailure(error: IdempotencyError): void;
 }
 
 /** Keeps what the app sends off the wire until its attempt has ended. */
-export interface HeldResponse {
+export interface BufferedResponse {
+  readonly bodyBuffer: BodyBuffer;
   /** Forgets a body that was begun but not finished, since an error is about to replace it. */
-  restart(): void;
-  /** Gives the response up, since the stream behind it has failed. */
-  breakOff(cause: unknown): void;
-  /** Sends the app's response as it stood when it was complete, cookies and all. */
-  release(): void;
+  discardBody(): void;
+  /** Sends the app's response as it was when it was complete, including its cookies. */
+  flush(): void;
   /** Sends another response instead. Whatever the app sends from now on is dropped. */
   replace(response: StoredResponse): void;
 }
 
 /** A response body as it is being written, up to a limit. */
-export class BodyCapture {
+export class BodyBuffer {
   private chunks: Buffer[] = [];
   private length = 0;
   private over = false;
@@ -68,7 +67,7 @@ export class BodyCapture {
     this.length = 0;
   }
 
-  /** The whole body, or `undefined` if the capture had ended before. */
+  /** The whole body, or `undefined` if it had already ended. */
   complete(status: number, headers: OutgoingHttpHeaders): Buffer | undefined {
     if (this.over) return undefined;
     const [first] = this.chunks;
@@ -78,10 +77,10 @@ export class BodyCapture {
     return body;
   }
 
-  /** The stream behind the body broke off, and half a body is no answer to keep. */
-  breakOff(cause?: unknown): void {
+  /** Fails the attempt because the body's stream has failed: part of a body must not be recorded. */
+  abort(cause?: unknown): void {
     if (this.over) return;
-    // The platform never hears of it, so nothing else would tell the app's developer.
+    // Express and Fastify never see this error, so nothing else would log it.
     const { code, message, stack } = (cause ?? {}) as NodeJS.ErrnoException;
     if (cause && code !== 'ERR_STREAM_PREMATURE_CLOSE') {
       logger.error(`A response broke off: ${message}`, stack);

@@ -3,8 +3,8 @@ import { BadRequestException } from '@nestjs/common';
 import { createHash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Readable } from 'node:stream';
-import { IdempotencyError } from '../../idempotency.error.js';
-import { HashedBytes } from '../../protocol/fingerprint.js';
+import { IdempotencyError } from '../../../idempotency.error.js';
+import { HashedBytes } from '../../../protocol/fingerprint.js';
 
 /** Each part costs memory, and is parsed here before the app's own limits apply. */
 const MAX_PARTS = 10_000;
@@ -51,7 +51,7 @@ export function parseForm(body: Readable, headers: IncomingHttpHeaders): Promise
       const parser = new Busboy({
         headers: headers as BusboyHeaders,
         preservePath: true,
-        // A field that was cut short would pass for any other with the same beginning.
+        // Two truncated fields with the same beginning would get the same fingerprint.
         limits: { fieldSize: Infinity, parts: MAX_PARTS },
       });
       parser.on('field', (name, value) => pairs.push([name, value]));

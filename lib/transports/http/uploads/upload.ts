@@ -1,18 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import { Stream } from 'node:stream';
-import type { Operation } from '../../operation/operation.js';
-import type { HashedBytes } from '../../protocol/fingerprint.js';
-import { hashOf, isForm, parseForm, type Form } from './form.js';
+import type { Operation } from '../../../operation/operation.js';
+import { hashOf, isForm, parseForm } from './form.js';
 import { parsedForm } from './parsed-form.js';
-import type { HttpRequest } from './request-content.js';
-import type { Spool } from './spool.js';
-
-/** What a request carried, where `request.body` does not tell. */
-export interface Upload {
-  form?: Form;
-  /** A body of another type, which no parser has read. */
-  bytes?: HashedBytes;
-}
+import type { HttpRequest, Upload } from '../request-content.js';
+import type { PreloadedBody } from '../node/preload-body.js';
 
 /** Whether there is a body, and it is all still in the request's stream. */
 export function isUnread(request: IncomingMessage): boolean {
@@ -26,13 +18,16 @@ export function isUnread(request: IncomingMessage): boolean {
   return hasBody && !request.readableDidRead && !request.readableEnded && !request.readableFlowing;
 }
 
-export async function spooledUpload({ headers }: HttpRequest, spool: Spool): Promise<Upload> {
+export async function preloadedUpload(
+  { headers }: HttpRequest,
+  openBody: PreloadedBody,
+): Promise<Upload> {
   return isForm(headers)
-    ? { form: await parseForm(spool(), headers) }
-    : { bytes: await hashOf(spool()) };
+    ? { form: await parseForm(openBody(), headers) }
+    : { bytes: await hashOf(openBody()) };
 }
 
-/** For a body that was read before its route. It throws rather than let two bodies pass for one. */
+/** For a body that was read before its route. It throws if the content is no longer there to hash. */
 export function parsedUpload(
   request: HttpRequest,
   raw: IncomingMessage,

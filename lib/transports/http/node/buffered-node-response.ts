@@ -1,8 +1,8 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { finished, type Readable } from 'node:stream';
-import type { StoredResponse } from '../../operation/delivery.js';
-import type { BodyCapture, HeldResponse } from './held-response.js';
-import { headersFor } from './response-headers.js';
+import type { StoredResponse } from '../../../operation/delivery.js';
+import type { BodyBuffer, BufferedResponse } from '../buffered-response.js';
+import { headersFor } from '../response-headers.js';
 
 type Method = (...args: unknown[]) => unknown;
 type Intercepted =
@@ -36,18 +36,18 @@ function makeCheapToExtend(response: Partial<ServerResponse>): void {
 }
 
 /**
- * Holds a Node response, which is what Express hands to a handler. It wraps the response after all
+ * Buffers a Node response, which is what Express hands to a handler. It wraps the response after all
  * middleware has, so it sees the body before compression and leaves that to each request.
  */
-export class HeldNodeResponse implements HeldResponse {
-  private state: 'holding' | 'passing' | 'replaced' = 'holding';
-  private held?: { status: number; headers: OutgoingHttpHeaders; body: Buffer };
+export class BufferedNodeResponse implements BufferedResponse {
+  private state: 'buffering' | 'passing' | 'replaced' = 'buffering';
+  private completed?: { status: number; headers: OutgoingHttpHeaders; body: Buffer };
   private readonly end: Method;
   private readonly sources: Readable[] = [];
 
   constructor(
     private readonly response: ServerResponse,
-    private readonly capture: BodyCapture,
+    readonly bodyBuffer: BodyBuffer,
     private readonly before: OutgoingHttpHeaders,
     private readonly headersNow = (): OutgoingHttpHeaders => response.getHeaders(),
   ) {
@@ -56,106 +56,101 @@ export class HeldNodeResponse implements HeldResponse {
     this.intercept('write', (args) => this.onWrite(args));
     this.intercept('writeHead', (args) => this.onWriteHead(args));
     this.intercept('flushHeaders', () => undefined);
-    // As `pipeline()` does when its source fails. The connection is kept, to say what became of it.
+    // `pipeline()` calls this when its source fails. The connection stays open for the error response.
     this.intercept('destroy', ([error]) => {
-      capture.breakOff(error);
+      bodyBuffer.abort(error);
       return response;
     });
     response.on('pipe', (source: Readable) => this.watch(source));
 
-    // An app that has begun its response must not be told to send another.
+    // Nest's filters read this, and would otherwise add an error to a response that has begun.
     const prototype = Object.getPrototypeOf(response) as object;
     Object.defineProperty(response, 'headersSent', {
       configurable: true,
       get: () =>
-        (this.state === 'holding' && capture.hasBegun) ||
+        (this.state === 'buffering' && bodyBuffer.hasBegun) ||
         (Reflect.get(prototype, 'headersSent', response) as boolean),
     });
   }
 
   get isComplete(): boolean {
-    return this.held !== undefined;
+    return this.completed !== undefined;
   }
 
-  restart(): void {
-    this.capture.clear();
+  discardBody(): void {
+    this.bodyBuffer.clear();
     this.dropSources();
   }
 
-  breakOff(cause: unknown): void {
-    this.capture.breakOff(cause);
-  }
-
-  /** Lets everything through from now on. */
-  pass(): void {
+  stopBuffering(): void {
     this.state = 'passing';
     this.dropSources();
   }
 
-  release(): void {
-    this.pass();
-    if (!this.held) return;
-    setHead(this.response, this.held.status, this.held.headers);
-    this.end.call(this.response, this.held.body);
+  flush(): void {
+    this.stopBuffering();
+    if (!this.completed) return;
+    setHead(this.response, this.completed.status, this.completed.headers);
+    this.end.call(this.response, this.completed.body);
   }
 
   replace(stored: StoredResponse): void {
-    this.capture.stop();
-    this.pass();
+    this.bodyBuffer.stop();
+    this.stopBuffering();
     this.response.statusMessage = '';
     setHead(this.response, stored.status, headersFor(stored, this.before));
     this.end.call(this.response, stored.body);
-    this.ignoreTheApp();
+    this.ignoreLateWrites();
   }
 
-  /** A handler that is still running may yet answer, and Node would throw at it. */
-  ignoreTheApp(): void {
+  /** A handler that is still running may set headers later, which would make Node throw. */
+  ignoreLateWrites(): void {
     this.state = 'replaced';
     for (const name of HEADER_METHODS) this.intercept(name, () => this.response);
   }
 
-  private intercept(name: Intercepted, hold: (args: unknown[]) => unknown): Method {
+  private intercept(name: Intercepted, whileBuffering: (args: unknown[]) => unknown): Method {
     const methods = this.response as unknown as Record<Intercepted, Method>;
     const original = methods[name];
-    // Middleware beneath may write the head later than it is given the body, as a session store does.
+    // Middleware such as a session store writes the head some time after it is given the body.
     const concernsHead = name !== 'write' && name !== 'end' && name !== 'destroy';
     methods[name] = (...args) =>
       this.state === 'passing' ||
       (this.state === 'replaced' && concernsHead && !this.response.headersSent)
         ? original.apply(this.response, args)
-        : hold(args);
+        : whileBuffering(args);
     return original;
   }
 
   private onWrite(args: unknown[]): boolean {
-    const { wanted, callback } = this.take(args);
+    const { wanted, callback } = this.bufferChunk(args);
     if (callback) process.nextTick(callback);
     return wanted;
   }
 
   private onEnd(args: unknown[]): ServerResponse {
-    const { callback } = this.take(args);
+    const { callback } = this.bufferChunk(args);
     if (callback) finished(this.response, () => callback());
     const status = this.response.statusCode;
     const headers = this.headersNow();
-    const body = this.capture.complete(status, headers);
-    if (body) this.held = { status, headers, body };
+    const body = this.bodyBuffer.complete(status, headers);
+    if (body) this.completed = { status, headers, body };
     return this.response;
   }
 
-  private take(args: unknown[]): { wanted: boolean; callback?: () => void } {
+  private bufferChunk(args: unknown[]): { wanted: boolean; callback?: () => void } {
     const [chunk, second] = args;
     const encoding = typeof second === 'string' ? (second as BufferEncoding) : undefined;
     const hasData = typeof chunk === 'string' || ArrayBuffer.isView(chunk);
     return {
-      wanted: !hasData || this.capture.add(chunk as string | Uint8Array, encoding),
+      wanted: !hasData || this.bodyBuffer.add(chunk as string | Uint8Array, encoding),
       callback: args.find((arg) => typeof arg === 'function') as () => void,
     };
   }
 
   private onWriteHead([status, ...rest]: unknown[]): ServerResponse {
     const { response } = this;
-    if (this.capture.isOver) return response;
+    if (this.bodyBuffer.isOver) return response;
     response.statusCode = status as number;
     if (typeof rest[0] === 'string') response.statusMessage = rest.shift() as string;
 
@@ -173,16 +168,16 @@ export class HeldNodeResponse implements HeldResponse {
   /** A source that fails, or is cut off when the client hangs up, never ends the response. */
   private watch(source: Readable): void {
     if (this.state === 'passing') return;
-    const breakOff = (error?: unknown): void => {
-      if (this.sources.includes(source)) this.capture.breakOff(error);
+    const abort = (error?: unknown): void => {
+      if (this.sources.includes(source)) this.bodyBuffer.abort(error);
     };
     this.sources.push(source);
-    source.prependOnceListener('error', breakOff);
-    finished(source, { writable: false }, (error) => error && breakOff(error));
+    source.prependOnceListener('error', abort);
+    finished(source, { writable: false }, (error) => error && abort(error));
     this.response.on('unpipe', (unpiped) => {
-      if (unpiped === source && !source.readableEnded) breakOff();
+      if (unpiped === source && !source.readableEnded) abort();
     });
-    if (this.capture.isOver) this.dropSources();
+    if (this.bodyBuffer.isOver) this.dropSources();
   }
 
   /** `pipe()` leaves a source open when nothing takes from it any more. */
