@@ -24,6 +24,7 @@ describeEach(postgresOnly, "OpenTelemetry's pg instrumentation", (name) => {
     { enableTraceContextPropagation: true },
   ])('with %j', (config) => {
     it.each(ORDER_ROUTES)('ends every span of %s', async (route) => {
+      await database.query('TRUNCATE note');
       await app.call('restart', config);
       const statuses = [];
       for (const status of [undefined, 404, 500]) {
@@ -34,6 +35,7 @@ describeEach(postgresOnly, "OpenTelemetry's pg instrumentation", (name) => {
       }
 
       expect(statuses).toEqual([201, 404, 500]);
+      expect(await database.count('note')).toBe(route === '/plain' ? 6 : 2);
       const spans = await until(async () => {
         const all = await app.call('spans');
         expect(all.filter(({ ended }) => !ended)).toEqual([]);
