@@ -175,7 +175,7 @@ export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'>
   maxRunning?: number;
   /**
    * How long an attempt waits for a connection before it gets a 503. By default that is 750 ms
-   * while its handler has not started, and 10 seconds once it has.
+   * while its handler has not started, or longer if the queue is clearing, and 10 seconds once it has.
    */
   connectionTimeout?: Duration;
   /** How many attempts may wait to start before more are refused at once. Default 1000. */

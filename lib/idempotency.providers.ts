@@ -100,7 +100,10 @@ export const providers: Provider[] = [
       new Admission(pool, {
         maxRunning: count(options.maxRunning ?? 500, option('maxRunning')),
         maxWaiting: count(options.maxWaiting ?? 1000, option('maxWaiting')),
-        timeout: delay(options.connectionTimeout ?? 750, option('connectionTimeout')),
+        timeout:
+          options.connectionTimeout === undefined
+            ? undefined
+            : delay(options.connectionTimeout, option('connectionTimeout')),
       }),
   },
   {

@@ -2,12 +2,17 @@ import type { ConnectionPool } from '../transaction/connection-pool.js';
 
 /** How long those who were let in get to take their connections, before more are let in. */
 const PACE = 5;
+/** Without a timeout, a delivery looks this often whether the queue is a burst or an overload. */
+const LOOK_EVERY = 750;
+/** It is a burst if, at the rate since the last look, it would be gone within this many more. */
+const BURST_LOOKS = 4;
+const MAX_LOOKS = 12;
 
 export interface AdmissionLimits {
   readonly maxRunning: number;
   readonly maxWaiting: number;
-  /** How long a delivery waits for its handler to start. */
-  readonly timeout: number;
+  /** How long a delivery waits for its handler to start. Without it, that depends on the queue. */
+  readonly timeout?: number;
 }
 
 /** One delivery's place among the running attempts. */
@@ -28,6 +33,7 @@ export interface Place {
 export class Admission {
   private readonly waiting = new Set<() => void>();
   private running = 0;
+  private admittedFromQueue = 0;
   private pacing?: NodeJS.Timeout;
 
   constructor(
@@ -39,7 +45,7 @@ export class Admission {
 
   /** A nested attempt runs in its caller's place, and would otherwise wait for that very caller. */
   createPlace(isNested: boolean): Place {
-    const deadline = performance.now() + this.limits.timeout;
+    const deadline = performance.now() + (this.limits.timeout ?? LOOK_EVERY);
     let isTaken = false;
     const enter = (): void => {
       isTaken = true;
@@ -63,13 +69,19 @@ export class Admission {
   private wait(deadline: number, enter: () => void): Promise<boolean> {
     if (this.waiting.size >= this.limits.maxWaiting) return Promise.resolve(false);
     return new Promise((resolve) => {
-      const timer = setTimeout(
-        () => {
+      let looks = this.limits.timeout === undefined ? MAX_LOOKS : 0;
+      let admittedBefore = this.admittedFromQueue;
+      const look = (): void => {
+        const progress = this.admittedFromQueue - admittedBefore;
+        admittedBefore = this.admittedFromQueue;
+        if (looks-- > 0 && this.waiting.size <= progress * BURST_LOOKS) {
+          timer = setTimeout(look, LOOK_EVERY);
+        } else {
           this.waiting.delete(admitted);
           resolve(true);
-        },
-        Math.max(0, deadline - performance.now()),
-      );
+        }
+      };
+      let timer = setTimeout(look, Math.max(0, deadline - performance.now()));
       const admitted = (): void => {
         clearTimeout(timer);
         enter();
@@ -91,6 +103,7 @@ export class Admission {
     for (const admitted of this.waiting) {
       if (left-- <= 0) break;
       this.waiting.delete(admitted);
+      this.admittedFromQueue++;
       admitted();
     }
     if (this.waiting.size === 0 || this.room <= 0) return;
