@@ -4,9 +4,10 @@ import type { ConnectionPool } from '../transaction/connection-pool.js';
 const PACE = 5;
 /** Without a timeout, a delivery looks this often whether the queue is a burst or an overload. */
 const LOOK_EVERY = 750;
-/** It is a burst if, at the rate since the last look, it would be gone within this many more. */
-const BURST_LOOKS = 4;
 const MAX_LOOKS = 12;
+/** A queue that others are still joining must be gone within this many looks. */
+const BUSY_LOOKS = 3;
+const QUIET_AFTER = 200;
 
 export interface AdmissionLimits {
   readonly maxRunning: number;
@@ -34,6 +35,7 @@ export class Admission {
   private readonly waiting = new Set<() => void>();
   private running = 0;
   private admittedFromQueue = 0;
+  private lastArrival = 0;
   private pacing?: NodeJS.Timeout;
 
   constructor(
@@ -74,7 +76,10 @@ export class Admission {
       const look = (): void => {
         const progress = this.admittedFromQueue - admittedBefore;
         admittedBefore = this.admittedFromQueue;
-        if (looks-- > 0 && this.waiting.size <= progress * BURST_LOOKS) {
+        const isQuiet = performance.now() - this.lastArrival > QUIET_AFTER;
+        // At the rate since the last look, it would get its turn in time.
+        if (this.waiting.size <= progress * (isQuiet ? looks : Math.min(looks, BUSY_LOOKS))) {
+          looks--;
           timer = setTimeout(look, LOOK_EVERY);
         } else {
           this.waiting.delete(admitted);
@@ -88,6 +93,7 @@ export class Admission {
         resolve(true);
       };
       this.waiting.add(admitted);
+      this.lastArrival = performance.now();
       // Room may have come up while its locks were being freed.
       this.admit(this.waiting.size === 1 ? 1 : 0);
     });

@@ -46,13 +46,17 @@ export class Claimer {
 
   /** Commits what a refusal leaves behind, such as a hold. `lost` if a rival wrote the same first. */
   async record(writes: readonly Sql[], timeout: number): Promise<'done' | 'lost' | 'busy'> {
+    let isSent = false;
     const commit = async (session: Session): Promise<'done'> => {
+      isSent = true;
       await session.begin('READ COMMITTED', timeout);
       await session.commit(writes);
       return 'done';
     };
     try {
-      return (await this.onPool({ timeout }, commit)) ?? 'busy';
+      const result = await this.onPool({ timeout }, commit);
+      if (!result && isSent) throw new Error('The database did not confirm a write to the ledger.');
+      return result ?? 'busy';
     } catch (error) {
       if (error instanceof StatementError && error.kind === 'rival') return 'lost';
       throw error;

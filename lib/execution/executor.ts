@@ -93,7 +93,7 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     delivery: Delivery | undefined,
     work: Work,
   ): Promise<Outcome> {
-    if (this.closing) return busy();
+    if (this.closing || !this.database.dataSource.isInitialized) return busy();
     const place = this.admission.createPlace(this.ambient.current() !== undefined);
     const start = (): Promise<Outcome | undefined> | undefined => {
       if (delivery) return this.deliver(delivery, work, place);

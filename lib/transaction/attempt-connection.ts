@@ -35,7 +35,7 @@ export class AttemptConnection {
   onStarved?: () => void;
   private opening?: Promise<Session>;
   private borrowed?: Borrowed;
-  private releasing?: Promise<void>;
+  private releasing?: Promise<unknown>;
   private running?: Promise<unknown>;
   private isClosed = false;
   private readonly outsideUses: (() => boolean)[] = [];
@@ -112,19 +112,21 @@ export class AttemptConnection {
 
     const session = await this.borrow({});
     try {
-      await session.begin('READ COMMITTED', this.operation.timeout);
+      if (this.isClosed) throw this.ended();
+      await this.track(session.begin('READ COMMITTED', this.operation.timeout));
       await this.send(session, writes, condition);
     } finally {
-      await this.release();
+      // Not awaited: a timeout during the clean-up must not hide the commit's result.
+      void this.release();
     }
   }
 
   /** Rolls back what is not committed, and gives the connection back. It never rejects. */
-  release(): Promise<void> {
+  async release(): Promise<void> {
     const { borrowed } = this;
     this.borrowed = this.session = this.opening = undefined;
-    if (borrowed) this.releasing = this.giveBack(borrowed).catch(() => undefined);
-    return this.releasing ?? Promise.resolve();
+    if (borrowed) this.releasing = Promise.allSettled([this.releasing, this.giveBack(borrowed)]);
+    await this.releasing;
   }
 
   close(): Promise<void> {
@@ -154,13 +156,15 @@ export class AttemptConnection {
     const takesSlot = !this.enclosing?.countHeld();
     // So that `opening` is set. A read must also not be left waiting for the only connection.
     await (this.reads.size > 0 ? Promise.allSettled(this.reads) : undefined);
+    if (!this.opening) throw this.ended();
     const request = { takesSlot, createRunner: this.sources.createAppRunner };
     const session = await this.borrow(request, this.opening);
     try {
+      if (this.borrowed?.session !== session) throw this.ended();
       await this.track(session.begin(isolation, this.operation.timeout));
       if (this.borrowed?.session !== session) throw this.ended();
     } catch (error) {
-      await this.release();
+      if (this.borrowed?.session === session) await this.release();
       throw error;
     }
     return (this.session = session);

@@ -49,7 +49,9 @@ export class LazyTransaction {
   ) {}
 
   async connect(): Promise<unknown> {
-    const connection = await (await this.open()).expose();
+    const session = await this.open();
+    this.assertIntact();
+    const connection = await this.connection.track(session.expose());
     // What is sent on the driver's connection cannot be seen, so any use of it counts as a write.
     return new Proxy(connection, {
       get: (target, property) => {
@@ -127,6 +129,7 @@ export class LazyTransaction {
   private async realSavepoint(depth: number): Promise<Savepoint> {
     const savepoint = await plainSavepoint(depth, async (command) => {
       const session = await this.open();
+      this.assertIntact();
       await this.connection.track(session.control(command));
     });
     // The database has undone it already, with everything else.
@@ -146,9 +149,9 @@ export class LazyTransaction {
     const session = this.connection.session ?? (await this.connection.open(level));
     if (level !== this.level || (this.hasOldSnapshot && !this.hasWork)) {
       this.hasOldSnapshot = false;
+      this.assertIntact();
       await this.connection.track(session.restart((this.level = level)));
     }
-    this.assertIntact();
     return session;
   }
 
@@ -167,6 +170,8 @@ export class LazyTransaction {
     if (first && READ_ONLY.test(text)) first.savepoint ??= await this.realSavepoint(0);
     this.hasWork ||= isolation.coversReads || !outlivesRollback(text, this.driver);
 
+    // With no await between this and the send, or a rollback could come first.
+    this.assertIntact();
     const sent = session.execute(statement, this.shortfall()).catch(async (error: unknown) => {
       // The rollback may have stopped it.
       if (this.attempt.isUndone) throw blameModule(error);

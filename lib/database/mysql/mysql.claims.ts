@@ -33,8 +33,11 @@ export class MysqlClaims implements ClaimSession {
       sql`${NODE} AS node`,
     ];
     const [row] = await this.send(sql`SELECT ${join(columns)}`);
+    const granted = [...String(row?.granted)].map(Number);
+    for (const lock of claims.flatMap((locks, at) => locks.slice(granted[at])))
+      this.held.delete(lock);
     return {
-      granted: [...String(row?.granted)].map(Number),
+      granted,
       rows: read ? await this.send(read) : [],
       node: String(row?.node),
     };

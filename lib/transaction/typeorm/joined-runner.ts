@@ -85,8 +85,15 @@ export function joinedRunnerClass(
     }
 
     override async connect(): Promise<unknown> {
-      const scope = this.scope();
-      return scope ? scope.host.connect() : (this.pooled ??= createAppRunner()).connect();
+      const wanted = this.scope();
+      if (wanted && !wanted.host.isAttempt) return wanted.host.connect();
+      // It may begin the attempt's transaction, which must not happen beside a statement or the commit.
+      const scope = await wanted?.takeTurn();
+      try {
+        return await (scope ? scope.host.connect() : (this.pooled ??= createAppRunner()).connect());
+      } finally {
+        scope?.turn.release();
+      }
     }
 
     override async query(text: string, values?: unknown[], structured?: boolean): Promise<unknown> {
