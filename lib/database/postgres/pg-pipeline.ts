@@ -148,6 +148,8 @@ function prepare(client: PgClient, wire: PgWire, text: string): PreparedStatemen
 
 /** A custom query of the kind that `pg` accepts for cursors and streams. */
 class Pipeline {
+  /** A tracer that adds comments replaces any query without a name by a plain copy. */
+  readonly name = '';
   private sent: PreparedStatement[] = [];
   private rows: Row[] = [];
 

@@ -38,6 +38,8 @@ function derive(
   Query: PgQueryClass,
 ): new (prefix: Prefix, text: string, values: unknown, callback: Callback) => PgQuery {
   return class extends Query {
+    /** A tracer that adds comments replaces any query without a name by a plain copy. */
+    readonly name = '';
     private unanswered: number;
 
     constructor(
