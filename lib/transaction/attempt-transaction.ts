@@ -16,6 +16,8 @@ import {
   type Statement,
 } from './scope.js';
 
+const FILTER_WAIT = 1000;
+
 export interface Surroundings {
   readonly dialect: Dialect;
   readonly isolation: Isolation;
@@ -33,6 +35,7 @@ export class AttemptTransaction implements Host {
   hasRefused = false;
   private undoing?: Promise<void>;
   private doomedBy?: string;
+  private filterTimer?: NodeJS.Timeout;
   private readonly lazy: LazyTransaction;
 
   constructor(
@@ -107,6 +110,7 @@ export class AttemptTransaction implements Host {
   /** Waits for open inner transactions, then calls `commit`. */
   async finish(commit: () => Promise<void>): Promise<void> {
     const { root } = this;
+    clearTimeout(this.filterTimer);
     if (!root.turn.tryAcquire()) await root.turn.acquire();
     try {
       for (const hook of root.hooks) {
@@ -133,5 +137,14 @@ export class AttemptTransaction implements Host {
   /** Rolls back and frees the connection. From this call on, a late statement is refused. */
   undo(): Promise<void> {
     return (this.undoing ??= this.connection.release());
+  }
+
+  /**
+   * For writes that are kept or not by an exception filter's answer. If the attempt has the only
+   * connection, a filter that stays silent is waiting for it, and would do so until the timeout.
+   */
+  undoIfFilterWaits(): void {
+    if (this.around.dialect.poolSize > 1 || !this.connection.isWanted) return;
+    this.filterTimer = setTimeout(() => void this.undo(), FILTER_WAIT).unref();
   }
 }

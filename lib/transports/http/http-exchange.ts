@@ -154,9 +154,9 @@ export class HttpExchange implements ResponseListener {
     if (this.thrown) this.buffered?.discardBody();
     // Roll back now. An exception filter that writes would otherwise wait for the attempt's locks,
     // while the attempt waits for the filter's response.
-    if (this.call.handler.givenUp || !this.call.operation.keepWrites) {
-      this.call.handler.transaction?.undo().catch(() => undefined);
-    }
+    const { transaction, givenUp } = this.call.handler;
+    if (givenUp || !this.call.operation.keepWrites) void transaction?.undo();
+    else transaction?.undoIfFilterWaits();
   }
 }
 

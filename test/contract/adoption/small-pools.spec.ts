@@ -28,6 +28,15 @@ describeEach(databases, 'an app with one connection', (database) => {
     providers: [{ provide: APP_FILTER, useClass: LoggingFilter }],
   });
 
+  it('answers through that filter where `keepWrites` has kept the attempt open', async () => {
+    const reply = await app.play(async ({ notes }) => {
+      await notes.save({ text: 'undone' });
+      throw new Error('Failed on purpose.');
+    }, '/keeping');
+
+    expect([reply.json.statusCode, await app.texts()]).toEqual([500, ['logged']]);
+  });
+
   describe.each(ROUTES)('on %s', (route) => {
     describe.each([
       [404, new NotFoundException()],
