@@ -1,5 +1,6 @@
 import type { CallHandler } from '@nestjs/common';
-import { Observable } from 'rxjs';
+import { AsyncResource } from 'node:async_hooks';
+import { Observable, type Subscription } from 'rxjs';
 import type { AttemptTransaction } from '../transaction/attempt-transaction.js';
 
 /** What the handler itself did, seen from inside every interceptor that might change its answer. */
@@ -22,6 +23,8 @@ export class HandlerWatch {
   /** Runs the pipes and the handler in the attempt, even if an interceptor has lost its context. */
   run(handler: CallHandler): Observable<unknown> {
     const transaction = this.transaction as AttemptTransaction;
+    // Early Nest 10 subscribes outside the async context that the app's interceptors have set.
+    const context = new AsyncResource('IdempotentHandler');
     return new Observable((subscriber) => {
       let answered = false;
       const answer = (): void => {
@@ -32,7 +35,7 @@ export class HandlerWatch {
       // An interceptor may retry the handler, and then the last try counts.
       this.thrown = undefined;
       subscriber.add(() => (this.givenUp ||= !answered));
-      return transaction.resume(() =>
+      const subscribe = (): Subscription =>
         handler.handle().subscribe({
           next: (result) => {
             answer();
@@ -48,8 +51,8 @@ export class HandlerWatch {
             answer();
             subscriber.complete();
           },
-        }),
-      );
+        });
+      return context.runInAsyncScope(() => transaction.resume(subscribe));
     });
   }
 
