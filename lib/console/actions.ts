@@ -50,7 +50,7 @@ export class Actions {
     private readonly effects: EffectReviews,
   ) {}
 
-  /** A second click finds its own decision in the place where it would have gone, and succeeds. */
+  /** A form that is submitted twice succeeds twice, if the same decision is already recorded. */
   async perform(command: Command): Promise<void> {
     try {
       await this.decide(command);

@@ -14,14 +14,14 @@ export type ConsoleRequest = (IncomingMessage | { raw: IncomingMessage }) & {
   readonly body?: unknown;
 };
 
-/** A field of a query or form, as a person would have pasted it. Empty counts as absent. */
+/** A field of a query or form, trimmed since it may have been pasted. Empty counts as absent. */
 export function field(fields: unknown, name: string): string | undefined {
   const value = (fields as Record<string, unknown> | undefined)?.[name];
   return (typeof value === 'string' && value.replaceAll('\0', '').trim()) || undefined;
 }
 
 /**
- * Goes by what the browser itself says, which no page can forge, so it needs no session or secret.
+ * Relies on headers that the browser sets and no page can forge, so it needs no session or secret.
  * Browsers send `Sec-Fetch-Site` only over HTTPS and to localhost, and `Origin` with every POST.
  */
 export function isSameOrigin({ headers }: ConsoleRequest): boolean {
@@ -53,7 +53,7 @@ async function readWhole(stream: AsyncIterable<Buffer>): Promise<Buffer | undefi
   return size <= MAX_FORM_BYTES ? Buffer.concat(chunks) : undefined;
 }
 
-/** The command that a form spells, or what is wrong with it. */
+/** Parses a form into a command, or returns what is wrong with it. */
 export function commandOf(
   form: unknown,
   { entry, effects }: EntryDetails,

@@ -81,14 +81,14 @@ export class ConsoleRoutes {
   }
 
   private async show(request: ConsoleRequest): Promise<StoredResponse> {
-    const dossier = await this.open(request);
-    if (!dossier) return this.notFound();
-    // Only if it is true, since anyone can write a link.
+    const details = await this.open(request);
+    if (!details) return this.notFound();
+    // Anyone can write `?done=` into a link, so the notice is checked against the last decision.
     const done = field(request.query, 'done');
-    const isDone = isAction(done) && dossier.decisions.at(-1)?.kind === ACTIONS[done].kind;
+    const isDone = isAction(done) && details.decisions.at(-1)?.kind === ACTIONS[done].kind;
     const page = operationPage(
       this.links,
-      dossier,
+      details,
       this.effects,
       isDone ? ACTIONS[done].notice : undefined,
     );
@@ -106,11 +106,11 @@ export class ConsoleRoutes {
       return refuse(403, 'This request did not come from the console itself.', this.links.list());
 
     const form = await readForm(request);
-    const dossier = await this.open(request);
-    if (!dossier) return this.notFound();
-    const url = this.links.operation(dossier.entry.id);
+    const details = await this.open(request);
+    if (!details) return this.notFound();
+    const url = this.links.operation(details.entry.id);
     const by = textOf(await options.actor(request, context), `The console's "actor"`);
-    const command = commandOf(form, dossier, by);
+    const command = commandOf(form, details, by);
     if (typeof command === 'string') return refuse(400, command, url);
 
     try {

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
+import type { SelectQueryBuilder } from 'typeorm';
 import { Database } from '../storage/database.js';
-import { join, raw, sql, type Sql } from '../database/sql.js';
 import type { IdempotencyDecision } from '../ledger/entities/decision.entity.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { IdempotencyEntry } from '../ledger/entities/entry.entity.js';
@@ -26,12 +26,12 @@ export interface Listing {
   readonly next?: string;
 }
 
-/** All that the ledger holds about one operation. */
+/** Everything that the ledger stores about one operation. */
 export interface EntryDetails {
   readonly entry: IdempotencyEntry;
   readonly effects: IdempotencyEffect[];
   readonly decisions: IdempotencyDecision[];
-  /** Those issued on it, and the one that it spent. */
+  /** The intents that were issued on it, and the one that it spent. */
   readonly intents: IdempotencyIntent[];
   readonly isRunning: boolean;
   readonly now: number;
@@ -47,26 +47,26 @@ export class EntrySearch {
     private readonly reviews: Reviews,
   ) {}
 
-  /** With no filter, what needs a person, oldest first. With any, what matches, newest first. */
+  /** Lists the matching entries, newest first. With no filter, those that need a person, oldest first. */
   async list(filters: Filters, cursor = ''): Promise<Listing> {
-    const { column } = this.tables.all.entries;
-    const matches = this.conditions(filters);
-    const isSearch = matches.length > 0;
+    const isSearch = Object.values(filters).some(Boolean);
     const by = isSearch ? 'acceptedAt' : 'attentionSince';
     const now = await this.database.now();
-    const conditions = isSearch ? matches : [sql`${column[by]} <= ${now}`];
+    const query = this.selectMatching(filters);
+    if (!isSearch) query.andWhere('entry.attentionSince <= :now', { now });
 
-    const [past, direction] = isSearch ? [raw('<'), raw('DESC')] : [raw('>'), raw('ASC')];
+    const [past, direction] = isSearch ? (['<', 'DESC'] as const) : (['>', 'ASC'] as const);
     const [, at, id] = /^(\d{1,15})-([0-9a-f]{32})$/.exec(cursor) ?? [];
     if (at && id) {
-      conditions.push(
-        sql`${column[by]} ${past}= ${Number(at)}`,
-        sql`(${column[by]} ${past} ${Number(at)} OR ${column.id} ${past} ${id})`,
-      );
+      query
+        .andWhere(`entry.${by} ${past}= :at`, { at: Number(at) })
+        .andWhere(`(entry.${by} ${past} :at OR entry.id ${past} :id)`, { id });
     }
-    const found = await this.entries.where(
-      sql`${join(conditions, ' AND ')} ORDER BY ${column[by]} ${direction}, ${column.id} ${direction} LIMIT ${PAGE_SIZE + 1}`,
-    );
+    query
+      .orderBy(`entry.${by}`, direction)
+      .addOrderBy('entry.id', direction)
+      .limit(PAGE_SIZE + 1);
+    const found = this.tables.all.entries.read(await this.database.select(query));
 
     const page = found.slice(0, PAGE_SIZE);
     const effects = await this.entries.effectsOf(page.map((entry) => entry.id));
@@ -83,48 +83,48 @@ export class EntrySearch {
   }
 
   async open(id: string): Promise<EntryDetails | undefined> {
-    const [entry] = await this.entries.where(this.entries.hasId(id));
+    const [entry] = await this.entries.findBy({ id });
     if (!entry) return undefined;
     const { intents } = this.tables.all;
-    const { entryId, spentBy } = intents.column;
-    const intentRows = await this.database.query(
-      intents.select(sql`${entryId} = ${id} OR ${spentBy} = ${id}`),
+    const intentRows = await this.database.select(
+      intents.select().where([{ entryId: id }, { spentBy: id }]),
     );
     return {
       entry,
       effects: await this.entries.effectsOf([id]),
       decisions: await this.reviews.history(id),
-      intents: intentRows.map((row) => intents.read(row)),
-      isRunning: entry.local === 'unfinished' && (await this.database.isHeld(id)),
+      intents: intents.read(intentRows),
+      isRunning: entry.local === 'unfinished' && (await this.database.isLocked(id)),
       now: await this.database.now(),
     };
   }
 
-  private conditions({ account, operation, key, businessId, reference }: Filters): Sql[] {
-    const { column } = this.tables.all.entries;
-    const conditions = [
-      account && sql`${column.accountTag} = ${tagOf(account)}`,
-      // MySQL ignores case here. A stricter test would read all of an operation's entries for a typo.
-      operation && sql`${column.operation} = ${operation}`,
-      key && sql`${column.keyTag} = ${tagOf(parseKey(key) ?? key)}`,
-      businessId && sql`${column.businessTag} = ${tagOf(businessId)}`,
-      reference && this.hasReference(reference),
-    ];
-    return conditions.filter((condition) => typeof condition === 'object');
+  private selectMatching(filters: Filters): SelectQueryBuilder<IdempotencyEntry> {
+    const { account, operation, key, businessId, reference } = filters;
+    const query = this.tables.all.entries.select();
+    if (account) query.andWhere({ accountTag: tagOf(account) });
+    // MySQL ignores case here. A stricter test would read all of an operation's entries for a typo.
+    if (operation) query.andWhere({ operation });
+    if (key) query.andWhere({ keyTag: tagOf(parseKey(key) ?? key) });
+    if (businessId) query.andWhere({ businessTag: tagOf(businessId) });
+    if (reference) query.andWhere(...this.hasReference(reference));
+    return query;
   }
 
-  /** The key that a provider was sent counts too: it is all that an unknown effect has. */
-  private hasReference(reference: string): Sql {
+  /** Also matches the key that a provider was sent, since an unknown effect has no reference. */
+  private hasReference(reference: string): [condition: string, parameters: object] {
     const { entries, effects } = this.tables.all;
-    const tag = tagOf(reference);
     const effectId = effectIdIn(reference);
-    const ofEffects = sql`SELECT ${effects.column.entryId} FROM ${effects.name}`;
     const sources = [
-      sql`SELECT ${entries.column.id} AS id FROM ${entries.name} WHERE ${entries.column.referenceTag} = ${tag}`,
-      sql`${ofEffects} WHERE ${effects.column.referenceTag} = ${tag}`,
-      ...(effectId ? [sql`${ofEffects} WHERE ${effects.column.id} = ${effectId}`] : []),
+      entries.select(['id']).where('entry.referenceTag = :tag'),
+      effects.select(['entryId']).where('effect.referenceTag = :tag'),
+      ...(effectId ? [effects.select(['entryId']).where('effect.id = :effectId')] : []),
     ];
+    const union = sources.map((source) => source.getQuery()).join(' UNION ');
     // A derived table, since MySQL would run a bare UNION once for every entry.
-    return sql`${entries.column.id} IN (SELECT found.id FROM (${join(sources, ' UNION ')}) found)`;
+    return [
+      `entry.id IN (SELECT found.id FROM (${union}) found)`,
+      { tag: tagOf(reference), effectId },
+    ];
   }
 }

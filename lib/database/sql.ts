@@ -9,7 +9,10 @@ interface Rendered {
   text?: string;
 }
 
-/** A statement or a part of one, with its values kept apart from its text. */
+/**
+ * A statement or a part of one, with its values kept apart from its text. It is for what a query
+ * builder cannot send: locks, and statements that share a round trip. See `StatementTemplate`.
+ */
 export class Sql {
   /** `parts` has one more member than `values`: the text before, between and after them. */
   constructor(
@@ -29,7 +32,7 @@ export class Sql {
     return rendered.text;
   }
 
-  /** The same statement with other values, so that a hot one is put together only once. */
+  /** The same statement with other values, so that its text is rendered only once. */
   with(values: readonly SqlValue[]): Sql {
     return new Sql(this.parts, values, this.rendered);
   }
@@ -70,6 +73,7 @@ export function join(members: readonly (Sql | SqlValue)[], separator = ', '): Sq
   );
 }
 
-export interface Queryable {
-  query(statement: Sql): Promise<Row[]>;
+/** An object is stored as JSON. */
+export function toSqlValue(value: unknown): SqlValue {
+  return typeof value === 'object' && value !== null ? JSON.stringify(value) : (value as SqlValue);
 }

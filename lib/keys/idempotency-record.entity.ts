@@ -2,7 +2,7 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 
 /**
  * A key's fingerprint and response, kept for the window. Its columns have only types that are the
- * same on every driver: no binary type is, and `text` holds just 64 kB on MySQL.
+ * same on every driver: no binary type is, and `text` is limited to 64 kB on MySQL.
  */
 @Entity('idempotency_record')
 export class IdempotencyRecord {

@@ -51,7 +51,7 @@ export class Keyring {
   }
 
   fingerprint(digest: Buffer): string {
-    return spell(digest, this.keys[0]);
+    return formatFingerprint(digest, this.keys[0]);
   }
 
   /** Whether a secret made it. What is stored beside such a fingerprint was encrypted. */
@@ -63,10 +63,10 @@ export class Keyring {
     const [version, keyId] = fingerprint.split(':');
     const key = this.keys.find(({ id }) => id === keyId);
     if (version !== VERSION || (keyId && !key)) return 'unknown';
-    return spell(digest, key) === fingerprint ? 'same' : 'different';
+    return formatFingerprint(digest, key) === fingerprint ? 'same' : 'different';
   }
 
-  /** Encrypts `value`, if there is a secret, so that it opens only in the row with this id. */
+  /** Encrypts `value`, if there is a secret, so that it can be decrypted only with the same `rowId`. */
   seal<Value extends object>(value: Value, rowId: string): Value | Sealed {
     const [key] = this.keys;
     if (!key) return value;
@@ -97,7 +97,7 @@ export class Keyring {
   }
 }
 
-function spell(digest: Buffer, key: Key | undefined): string {
+function formatFingerprint(digest: Buffer, key: Key | undefined): string {
   const bytes = key ? createHmac('sha256', key.mac).update(digest).digest() : digest;
   return `${VERSION}:${key?.id ?? ''}:${bytes.toString('base64url', 0, 24)}`;
 }

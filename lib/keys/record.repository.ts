@@ -1,7 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import { isAscii } from 'node:buffer';
+import { In, IsNull, MoreThan, Not } from 'typeorm';
 import { Database } from '../storage/database.js';
-import { join, sql, type Row, type Sql } from '../database/sql.js';
+import { join, raw, sql, type Row, type Sql } from '../database/sql.js';
+import { insertTemplate, StatementTemplate } from '../database/statement-template.js';
 import type { Table } from '../database/table.js';
 import type { Delivery, StoredResponse } from '../operation/delivery.js';
 import { tagOf } from '../protocol/identity.js';
@@ -10,7 +12,7 @@ import { Keyring } from './keyring.js';
 import type { Sweepable } from './sweeper.js';
 
 const ERASE_BATCH = 1000;
-/** Escaping can make text seven times as long, and MariaDB takes 16 MiB to a statement. */
+/** Escaping can make text seven times as long, and MariaDB limits a statement to 16 MiB. */
 const MAX_TEXT_BYTES = 1024 * 1024;
 
 /**
@@ -27,37 +29,43 @@ export interface FoundRecord extends IdempotencyRecord {
   readonly expired: boolean;
 }
 
-/** Gives the statements that an attempt sends on its own connection, and runs the others. */
+type NewRecord = Omit<IdempotencyRecord, 'expiresAt'> & { window: number };
+
+/** Stores records. The methods that return `Sql` are for an attempt, which sends it itself. */
 @Injectable()
 export class RecordRepository implements Sweepable {
   private readonly table: Table<IdempotencyRecord>;
-  private readonly isExpired: Sql;
-  private readonly selectWhere: Sql;
-  private readonly byId: Sql;
+  private readonly selectAll: Sql;
+  private readonly selectById: StatementTemplate<{ id: string }>;
+  private readonly insertOne: StatementTemplate<NewRecord>;
+  private readonly deleteIfExpired: StatementTemplate<{ id: string }>;
 
   constructor(
     private readonly database: Database,
     private readonly keyring: Keyring,
   ) {
-    this.table = database.table(IdempotencyRecord);
-    this.isExpired = sql`${this.table.column.expiresAt} <= ${database.dialect.now}`;
-    const { selection, name, column } = this.table;
-    this.selectWhere = sql`SELECT ${selection}, ${database.dialect.now} AS now FROM ${name} WHERE`;
-    this.byId = sql`${this.selectWhere} ${column.id} = ${null}`;
+    const { nowSql } = database;
+    const table = (this.table = database.table(IdempotencyRecord, 'record'));
+    const select = table.select().addSelect(nowSql, 'now');
+    this.selectAll = raw(select.getQuery());
+    this.selectById = new StatementTemplate(select.where('record.id = :id').getQuery());
+    this.insertOne = insertTemplate(table, { expiresAt: () => `${nowSql} + :window` });
+    this.deleteIfExpired = new StatementTemplate(
+      table.delete().where(`id = :id AND expiresAt <= ${nowSql}`).getQuery(),
+    );
   }
 
   select(id: string): Sql {
-    return this.byId.with([id]);
+    return this.selectById.with({ id });
   }
 
   selectAny(ids: readonly string[]): Sql {
-    return sql`${this.selectWhere} ${this.database.dialect.isAnyOf(this.table.column.id, ids)}`;
+    return sql`${this.selectAll} WHERE ${this.database.dialect.isAnyOf(this.table.column.id, ids)}`;
   }
 
-  read([row]: Row[] = []): FoundRecord | undefined {
-    if (!row) return undefined;
-    const record = this.table.read(row);
-    return Object.assign(record, { expired: record.expiresAt <= Number(row.now) });
+  read(rows: Row[] = []): FoundRecord | undefined {
+    const [record] = this.table.read(rows);
+    return record && Object.assign(record, { expired: record.expiresAt <= Number(rows[0]?.now) });
   }
 
   insert(id: string, delivery: Delivery, response: StoredResponse, failed: boolean): Sql {
@@ -67,20 +75,20 @@ export class RecordRepository implements Sweepable {
         ? { headers, text: body.toString('latin1') }
         : { headers, base64: body.toString('base64') };
     const fingerprint = this.keyring.fingerprint(delivery.digest);
-    return this.table.insert({
+    return this.insertOne.with({
       id,
       accountTag: tagOf(delivery.account),
       fingerprint,
       state: failed ? 'failed' : 'completed',
       status,
-      response: this.keyring.seal(column, bindingOf({ id, status, fingerprint })),
-      expiresAt: sql`${this.database.dialect.now} + ${delivery.operation.window}`,
+      response: this.keyring.seal(column, associatedDataOf({ id, status, fingerprint })),
+      window: delivery.operation.window,
     });
   }
 
-  /** Spares a record that a rival has written since, so that the insert which follows fails. */
+  /** Keeps a live record that another attempt has written since, so that our insert fails. */
   deleteExpired(id: string): Sql {
-    return this.table.delete(sql`${this.table.column.id} = ${id} AND ${this.isExpired}`);
+    return this.deleteIfExpired.with({ id });
   }
 
   /** `undefined` if it is erased or cannot be decrypted. */
@@ -88,50 +96,55 @@ export class RecordRepository implements Sweepable {
     const { status, fingerprint, response } = record;
     if (typeof response !== 'object' || response === null) return undefined;
     if (this.keyring.isKeyed(fingerprint) && !('sealed' in response)) return undefined;
-    const column = this.keyring.open<ResponseColumn>(response, bindingOf(record));
+    const column = this.keyring.open<ResponseColumn>(response, associatedDataOf(record));
     if (!column?.headers) return undefined;
     const { headers, text, base64 = '' } = column;
     const body = text === undefined ? Buffer.from(base64, 'base64') : Buffer.from(text, 'latin1');
     return { status, headers, body };
   }
 
-  /** Walks the primary key: an index on the account would tax every request for a rare call. */
+  /** Scans by primary key: an index on the account would slow every request for this rare call. */
   async eraseResponses(account: string): Promise<number> {
-    const { name, column } = this.table;
+    const { database, table } = this;
+    const ofAccount = { accountTag: tagOf(account), response: Not(IsNull()) };
     let erased = 0;
     for (let after = ''; ;) {
-      const rows = await this.database.query(
-        sql`SELECT ${column.id} AS id FROM ${name} WHERE ${column.id} > ${after}
-          AND ${column.accountTag} = ${tagOf(account)} AND ${column.response} IS NOT NULL
-          ORDER BY ${column.id} LIMIT ${ERASE_BATCH}`,
-      );
-      const ids = rows.map(({ id }) => String(id));
+      const batch = table
+        .select(['id'])
+        .where({ id: MoreThan(after), ...ofAccount })
+        .orderBy('record.id')
+        .limit(ERASE_BATCH);
+      const ids = (await database.select(batch)).map(({ id }) => String(id));
       if (ids.length === 0) return erased;
-      await this.database.query(
-        this.table.update({ response: null }, sql`${column.id} IN (${join(ids)})`),
-      );
+      await database.execute(table.update({ response: null }).where({ id: In(ids) }));
       erased += ids.length;
       after = ids.at(-1) ?? after;
     }
   }
 
-  /** In no transaction: a sweeper that froze in one would hold its keys for as long as it did. */
+  /** Uses no transaction: if the process froze inside one, it would block these keys meanwhile. */
   async sweep(limit: number): Promise<number> {
-    const { name, column } = this.table;
-    const rows = await this.database.query(
-      sql`SELECT ${column.id} AS id FROM ${name} WHERE ${this.isExpired}
-        ORDER BY ${column.expiresAt} LIMIT ${limit}`,
-    );
-    if (rows.length === 0) return 0;
-    const ids = join(rows.map(({ id }) => String(id)));
-    // Asked again, since an attempt may have replaced one of them with a live record by now.
-    const stillExpired = sql`${column.id} IN (${ids}) AND ${this.isExpired}`;
-    await this.database.query(this.database.dialect.deleteBatch(name, stillExpired, column.id));
-    return rows.length;
+    const { database, table } = this;
+    const batch = table
+      .select(['id'])
+      .where(`record.expiresAt <= ${database.nowSql}`)
+      .orderBy('record.expiresAt')
+      .limit(limit);
+    const ids = (await database.select(batch)).map(({ id }) => String(id));
+    if (ids.length === 0) return 0;
+
+    // Expiry is checked again, since an attempt may have replaced one of them with a live record.
+    const { id, expiresAt } = table.column;
+    const stillExpired = sql`${id} IN (${join(ids)}) AND ${expiresAt} <= ${database.dialect.now}`;
+    // A delete builder cannot force an index on MySQL, which two sweepers need to avoid a deadlock.
+    await database.query(database.dialect.deleteBatch(table.name, stillExpired, id));
+    return ids.length;
   }
 }
 
-/** An encrypted response opens only beside these, so none of them can be changed or swapped. */
-function bindingOf(record: Pick<IdempotencyRecord, 'id' | 'status' | 'fingerprint'>): string {
+/** A response is encrypted together with these, so it cannot be decrypted if one is changed. */
+function associatedDataOf(
+  record: Pick<IdempotencyRecord, 'id' | 'status' | 'fingerprint'>,
+): string {
   return `${record.id} ${record.status} ${record.fingerprint}`;
 }

@@ -2,7 +2,7 @@ import { Logger, type OnApplicationBootstrap, type OnModuleDestroy } from '@nest
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const BATCH = 500;
-/** The pause after a full batch, in multiples of its duration: a backlog yields to traffic. */
+/** The pause after a full batch, in multiples of its duration, to leave time for requests. */
 const PAUSE_FACTOR = 6;
 
 export interface Sweepable {
@@ -10,7 +10,7 @@ export interface Sweepable {
   sweep(limit: number): Promise<number>;
 }
 
-/** Reclaims space. An expired record counts as absent, swept or not; an entry protects until swept. */
+/** Deletes expired rows. An expired record is ignored at once, but an entry counts until swept. */
 export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   private readonly logger = new Logger('Idempotency');
   private readonly stopping = new AbortController();

@@ -1,6 +1,6 @@
 import { idOf, tagOf } from '../protocol/identity.js';
 
-// Stored rows and providers' books hold what these functions give, so each is fixed for good.
+// The database and providers store these results, so none of these functions may ever change.
 
 /** The account, operation and business id that one effect is allowed for. It is also their lock. */
 export function businessScopeOf(
@@ -23,7 +23,7 @@ export function intentIdOf(token: string): string {
   return idOf('intent', token);
 }
 
-/** From nothing that is stored, so that it survives a rollback or a restored backup. */
+/** Depends on no stored value, so it is the same after a rollback or a restored backup. */
 export function effectKeyOf(entryId: string, name: string, position: number): string {
   return idOf('effect', entryId, name, position);
 }

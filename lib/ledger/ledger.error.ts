@@ -6,7 +6,7 @@ export class LedgerError extends Error {
   readonly [BRAND] = true;
 
   constructor(
-    /** `in_progress` passes by itself; `conflict` means that the facts are not as the caller thought. */
+    /** After `in_progress`, try again later. `conflict` means that the current state forbids it. */
     readonly code: 'not_found' | 'in_progress' | 'conflict',
     message: string,
   ) {

@@ -3,6 +3,7 @@ import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
 import { Keyring } from '../keys/keyring.js';
 import { EntryRepository } from './storage/entry.repository.js';
+import { EntryStatements } from './storage/entry-statements.js';
 import { Gaps } from './review/gaps.js';
 import { HorizonRepository } from './storage/horizon.repository.js';
 import { COMMITMENTS, LedgerClaims } from './claim/ledger-claims.js';
@@ -22,6 +23,7 @@ export const ledgerProviders: Provider[] = [
         : new Keyring([commitmentSecret].flat(), 'commitmentSecret'),
   },
   EntryRepository,
+  EntryStatements,
   Gaps,
   HorizonRepository,
   LedgerClaims,

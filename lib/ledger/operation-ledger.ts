@@ -11,7 +11,7 @@ import type { Signature } from './review/signature.js';
 import { Gaps, type GapDeclaration } from './review/gaps.js';
 import { COMMITMENTS } from './claim/ledger-claims.js';
 import { LedgerError } from './ledger.error.js';
-import { Reviews, type IssuedIntent, type Subject } from './review/reviews.js';
+import { Reviews, type IssuedIntent, type ReviewTarget } from './review/reviews.js';
 import { StatusReader, type OperationSelector } from './status/status.reader.js';
 
 export const INTENT_LIFETIME = 24 * 60 * 60 * 1000;
@@ -36,7 +36,7 @@ export interface Decision {
   at: Date;
 }
 
-/** What is known of past operations, and the decisions about them. Inside an attempt, these join it. */
+/** Looks up past operations and records decisions about them. Inside an attempt, calls join it. */
 @Injectable()
 export class OperationLedger {
   /** @internal */
@@ -55,7 +55,7 @@ export class OperationLedger {
 
   /** Every decision about the operation, oldest first. */
   async decisions(operation: OperationSelector): Promise<Decision[]> {
-    const history = await this.reviews.history((await this.subjectOf(operation)).entryId);
+    const history = await this.reviews.history((await this.targetOf(operation)).entryId);
     return history.map(({ kind, author, reason, decidedAt }) => ({
       kind,
       ...(author !== null && { by: author }),
@@ -70,7 +70,14 @@ export class OperationLedger {
     return this.reviews.release(entries.map(({ id }) => id));
   }
 
-  /** Settles a hold, or closes the review of a partial operation. It is final, and may be repeated. */
+  /**
+   * Closes a hold, or the review of a partial operation. It is final, and may be repeated.
+   *
+   * The other outcome is a `conflict`. The business id stays taken, and after `dismissed` an
+   * unknown outcome stays `unknown`. After `happened`, the reconciled answer is 200 if the original
+   * status is not known. In a call that may be repeated, name the operation by its key, since a
+   * business id can have several entries.
+   */
   async resolve(decision: OperationSelector & Resolution): Promise<void> {
     const outcome = oneOf(
       decision.outcome,
@@ -78,13 +85,22 @@ export class OperationLedger {
       '"outcome" of resolve()',
     );
     const reference = decision.found === undefined ? undefined : textOf(decision.found, '"found"');
-    await this.reviews.resolve(await this.subjectOf(decision), outcome, decision, reference);
+    await this.reviews.resolve(await this.targetOf(decision), outcome, decision, reference);
   }
 
-  /** Permits one more effect, for a request that has a new key and carries the intent. */
+  /**
+   * Permits one more effect, for a request that has a new key and carries the intent.
+   *
+   * It also closes an open hold. The intent is good for this account, operation and business id,
+   * and only its hash is stored. A retry of the request that spent it replays.
+   *
+   * The operation's `fingerprint` option is applied to `request` or `input`, so call this in an app
+   * that declares the operation. That function then sees no headers or user. An upload with other
+   * files cannot be approved.
+   */
   async authorize(decision: OperationSelector & Authorization): Promise<IssuedIntent> {
     const digest = approvedDigest(decision, this.operations.named(decision.operation));
-    return this.reviews.authorize(await this.subjectOf(decision), decision, {
+    return this.reviews.authorize(await this.targetOf(decision), decision, {
       expiresIn: duration(decision.expiresIn ?? INTENT_LIFETIME, '"expiresIn" of authorize()'),
       commitment: digest && this.commitments.fingerprint(digest),
     });
@@ -100,7 +116,7 @@ export class OperationLedger {
     return this.gaps.close(signature);
   }
 
-  private async subjectOf(operation: OperationSelector): Promise<Subject> {
+  private async targetOf(operation: OperationSelector): Promise<ReviewTarget> {
     const entries = await this.statuses.entriesOf(operation);
     const entry = entries.find(({ hold }) => hold === 'open') ?? entries[0];
     if (entry) return { entryId: entry.id };

@@ -35,7 +35,7 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
   }
 
   onApplicationBootstrap(): void {
-    // Also where nothing is dispatched, so that a handler's mistake stops every boot alike.
+    // This validates the handlers, so it runs even in a process that dispatches nothing.
     const handlers = this.handlers.all();
     if (!this.settings) return;
     for (const handler of handlers) {

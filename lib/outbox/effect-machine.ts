@@ -14,7 +14,7 @@ export interface Finding {
   readonly reference?: string;
 }
 
-/** An effect as it was before its claim, and when that claim was made. */
+/** One step on an effect: the effect as it was before its lease, and when that lease began. */
 export interface Try {
   readonly before: IdempotencyEffect;
   readonly step: Step;
@@ -35,48 +35,51 @@ export function nextStep(effect: IdempotencyEffect, handler: Handler, now: numbe
   return handler.provider.lookup ? 'lookup' : 'wait-for-person';
 }
 
-/** How long the step may take. A resend must not outlast the provider's memory of its key. */
+/** How long the step may take. A resend must end within the provider's window. */
 export function timeAllowed({ before, step, at }: Try, handler: Handler): number {
   if (step !== 'deliver' || before.state === 'pending') return handler.timeout;
   return Math.min(handler.timeout, (before.firstSentAt ?? at) + handler.window - at);
 }
 
-/** A delivery is `unknown` from before it is sent, so a worker that dies leaves the truth behind. */
-export function onClaim({ before, step, at }: Try, handler: Handler, token: string): Changes {
-  const claim = { token, authority: handler.authority, dueAt: at + handler.timeout + SAVE_WITHIN };
-  if (step === 'wait-for-person') return claim;
-  const tried = { ...claim, tries: before.tries + 1 };
+/** The effect becomes `unknown` before it is sent, so its state is right if the worker dies. */
+export function onLease({ before, step, at }: Try, handler: Handler, token: string): Changes {
+  const leased = { token, authority: handler.authority, dueAt: at + handler.timeout + SAVE_WITHIN };
+  if (step === 'wait-for-person') return leased;
+  const tried = { ...leased, tries: before.tries + 1 };
   if (step === 'lookup') return tried;
   return { ...tried, state: 'unknown', firstSentAt: before.firstSentAt ?? at, lastSentAt: at };
 }
 
-/** The changes for a finding that settles nothing. `claimed` is the effect as its claim left it. */
+/** The changes for a finding that settles nothing. `leased` is the effect as `onLease` left it. */
 export function onFinding(
   tried: Try,
-  claimed: IdempotencyEffect,
+  leased: IdempotencyEffect,
   finding: Finding,
   handler: Handler,
   now: number,
 ): Changes {
   const { state, firstSentAt, lastSentAt } = tried.before;
-  let changes: Changes = { token: null, dueAt: now + backoff(claimed.tries, handler) };
+  let changes: Changes = { token: null, dueAt: now + backoff(leased.tries, handler) };
   if (finding.state === 'not-sent') changes = { ...changes, state, firstSentAt, lastSentAt };
   if (finding.state === 'absent') {
-    const landsBy = landingTime(claimed, handler);
+    const arrivesBy = latestArrival(leased, handler);
     changes =
-      tried.at >= landsBy
+      tried.at >= arrivesBy
         ? { ...changes, state: 'pending', dueAt: now }
-        : { ...changes, dueAt: landsBy };
+        : { ...changes, dueAt: arrivesBy };
   }
-  const isStuck = nextStep({ ...claimed, ...changes }, handler, now) === 'wait-for-person';
+  const isStuck = nextStep({ ...leased, ...changes }, handler, now) === 'wait-for-person';
   return isStuck ? { ...changes, dueAt: null } : changes;
 }
 
-export function isClaimed({ token, dueAt }: IdempotencyEffect, now: number): boolean {
+export function isLeased({ token, dueAt }: IdempotencyEffect, now: number): boolean {
   return token !== null && (dueAt ?? 0) > now;
 }
 
-/** For a lookup made without a claim: a delivery that began since, or may still land, voids a "no". */
+/**
+ * Whether a lookup that was made without a lease can be trusted. `failed` and `absent` cannot be
+ * if a delivery has begun since, or may still reach the provider.
+ */
 export function isConclusive(
   { before, at }: Try,
   effect: IdempotencyEffect,
@@ -86,12 +89,12 @@ export function isConclusive(
 ): boolean {
   if (state === 'confirmed') return true;
   if (effect.lastSentAt !== before.lastSentAt) return false;
-  if (state === 'failed') return !isClaimed(effect, now);
-  return state === 'absent' && at >= landingTime(before, handler);
+  if (state === 'failed') return !isLeased(effect, now);
+  return state === 'absent' && at >= latestArrival(before, handler);
 }
 
 /** Only a lookup that starts after this can show that the effect is absent for good. */
-function landingTime({ lastSentAt }: IdempotencyEffect, handler: Handler): number {
+function latestArrival({ lastSentAt }: IdempotencyEffect, handler: Handler): number {
   return (lastSentAt ?? 0) + handler.timeout + handler.absentAfter;
 }
 

@@ -27,7 +27,16 @@ export class EffectOutbox {
     private readonly keyring: Keyring,
   ) {}
 
-  /** Adds an effect to the running attempt. `payload` is stored as JSON, of at most 256 KiB. */
+  /**
+   * Adds an effect to the running attempt. `payload` is stored as JSON, of at most 256 KiB.
+   *
+   * Nothing is sent if the attempt rolls back, or an inner transaction around the call does. The
+   * key derives from the account, the operation, the caller's key, `name` and the effect's position
+   * among those of that name. It therefore survives a rollback or a restored backup, as long as
+   * effects of one name are enqueued in the same order.
+   *
+   * In an app that lacks the handler, statuses show `name` as the authority until the first try.
+   */
   async enqueue(name: string, payload: unknown): Promise<{ key: string }> {
     const attempt = this.ambient.current();
     if (!attempt) {
@@ -57,12 +66,21 @@ export class EffectOutbox {
     return Promise.resolve({ key });
   }
 
-  /** Records the authority's own word, as from a webhook. `key` is the effect's, or a downstream key. */
+  /**
+   * Records that the authority has confirmed an effect, as in a webhook. `key` is the effect's, or
+   * a downstream key.
+   *
+   * Inside an attempt, it joins that attempt.
+   */
   confirm(key: string, { reference }: { reference?: string } = {}): Promise<void> {
     return this.reviews.settle({ key }, 'confirmed', reference);
   }
 
-  /** Records what a person or the app has established. It is final. */
+  /**
+   * Records whether an effect happened, as a person or the app has established. It is final.
+   *
+   * Inside an attempt, it joins that attempt.
+   */
   async settle(key: string, settlement: EffectSettlement): Promise<void> {
     const state = oneOf(settlement.state, ['confirmed', 'failed'] as const, '"state" of settle()');
     await this.reviews.settle({ key }, state, settlement.reference, settlement);

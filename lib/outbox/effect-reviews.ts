@@ -8,19 +8,19 @@ import { Reviews } from '../ledger/review/reviews.js';
 import { isSettled } from '../ledger/status/derived-columns.js';
 import { EffectSender } from './effect-sender.js';
 import { Dispatcher } from './dispatcher.js';
-import { isConclusive, isClaimed, isSafeToSend, type Finding } from './effect-machine.js';
+import { isConclusive, isLeased, isSafeToSend, type Finding } from './effect-machine.js';
 import { EffectRepository } from './effect.repository.js';
 import { HandlerRegistry, type Handler } from './handler.registry.js';
-import { storable } from './reference.js';
+import { storableReference } from './reference.js';
 
-/** The effect that a decision is about. `version` and `states` are its entry's, as in `Subject`. */
-export interface EffectSubject {
+/** The effect that a decision is about. `version` and `states` are its entry's, as in `ReviewTarget`. */
+export interface EffectTarget {
   readonly key: string;
   readonly version?: number;
   readonly states?: string;
 }
 
-/** What a webhook, a person or the app does to an effect, beside the dispatcher. */
+/** The changes that a webhook, a person or the app makes to an effect. */
 @Injectable()
 export class EffectReviews {
   constructor(
@@ -31,15 +31,15 @@ export class EffectReviews {
     private readonly dispatcher: Dispatcher,
   ) {}
 
-  /** Without a signature it is the authority's own word. Saying the same again changes nothing. */
+  /** `signature` is absent where the authority itself reported the state. A repeat changes nothing. */
   async settle(
-    subject: EffectSubject,
+    target: EffectTarget,
     state: 'confirmed' | 'failed',
     reference: string | undefined,
     signature?: Signature,
   ): Promise<void> {
     if (signature) assertSigned(signature);
-    await this.on(subject, (file, effect) => {
+    await this.withLockedEffect(target, (editable, effect) => {
       if (effect.state === state) return;
       if (isSettled(effect)) {
         throw new LedgerError(
@@ -47,9 +47,9 @@ export class EffectReviews {
           `This effect is settled as "${effect.state}", which is final.`,
         );
       }
-      if (state === 'failed') assertIdle(effect, file.now);
-      file.settleEffect(effect, state, storable(reference));
-      file.decide(`effect_${state}`, signature, effect.id);
+      if (state === 'failed') assertNotLeased(effect, editable.now);
+      editable.settleEffect(effect, state, storableReference(reference));
+      editable.addDecision(`effect_${state}`, signature, effect.id);
     });
   }
 
@@ -58,8 +58,8 @@ export class EffectReviews {
   }
 
   /** Asks the authority now, and sends nothing. */
-  async check(subject: EffectSubject, by: string): Promise<Finding['state']> {
-    const { effect: asked, now: askedAt } = await this.find(subject.key);
+  async check(target: EffectTarget, by: string): Promise<Finding['state']> {
+    const { effect: asked, now: askedAt } = await this.find(target.key);
     const handler = this.handlerOf(asked);
     if (!handler || !this.canCheck(asked)) {
       throw new LedgerError(
@@ -67,19 +67,19 @@ export class EffectReviews {
         'This effect is not in doubt, or has no lookup in this process.',
       );
     }
-    const finding = await this.sender.carry('lookup', asked, handler, handler.timeout);
+    const finding = await this.sender.send('lookup', asked, handler, handler.timeout);
 
-    return this.on(subject, (file, effect) => {
+    return this.withLockedEffect(target, (editable, effect) => {
       if (isSettled(effect))
         throw new LedgerError('conflict', 'This effect has been settled meanwhile.');
       const question = { before: asked, step: 'lookup', at: askedAt } as const;
-      const counts = isConclusive(question, effect, finding, handler, file.now);
+      const counts = isConclusive(question, effect, finding, handler, editable.now);
       const state = counts ? finding.state : 'unknown';
       if (state === 'confirmed' || state === 'failed')
-        file.settleEffect(effect, state, finding.reference);
-      if (state === 'absent') file.changeEffect(effect, { state: 'pending', token: null });
+        editable.settleEffect(effect, state, finding.reference);
+      if (state === 'absent') editable.changeEffect(effect, { state: 'pending', token: null });
       const reason = `The authority answered "${finding.state}"${counts ? '' : ', which settles nothing yet'}.`;
-      file.decide('effect_checked', { by, reason }, effect.id);
+      editable.addDecision('effect_checked', { by, reason }, effect.id);
       return state;
     });
   }
@@ -87,34 +87,34 @@ export class EffectReviews {
   /** Whether a try now is sure not to make a second effect. */
   canRetry(effect: IdempotencyEffect, now: number): boolean {
     const window = this.handlerOf(effect)?.window ?? 0;
-    return effect.mode === 'outbox' && !isClaimed(effect, now) && isSafeToSend(effect, window, now);
+    return effect.mode === 'outbox' && !isLeased(effect, now) && isSafeToSend(effect, window, now);
   }
 
-  /** Makes it due with a fresh count of tries. The worker that claims it judges its safety again. */
-  async retry(subject: EffectSubject, by: string): Promise<void> {
-    const name = await this.on(subject, (file, effect) => {
-      if (!this.canRetry(effect, file.now)) {
+  /** Makes it due with a fresh count of tries. The worker checks again that it is safe to send. */
+  async retry(target: EffectTarget, by: string): Promise<void> {
+    const name = await this.withLockedEffect(target, (editable, effect) => {
+      if (!this.canRetry(effect, editable.now)) {
         throw new LedgerError(
           'conflict',
           'This effect is settled, is being tried, or can no longer be resent safely.',
         );
       }
-      file.changeEffect(effect, { tries: 0, token: null, dueAt: file.now });
-      file.decide('effect_retried', { by }, effect.id);
+      editable.changeEffect(effect, { tries: 0, token: null, dueAt: editable.now });
+      editable.addDecision('effect_retried', { by }, effect.id);
       return effect.name;
     });
     this.dispatcher.notify(name);
   }
 
-  private async on<T>(
-    { key, version, states }: EffectSubject,
-    decide: (file: EditableEntry, effect: IdempotencyEffect) => T,
+  private async withLockedEffect<T>(
+    { key, version, states }: EffectTarget,
+    decide: (editable: EditableEntry, effect: IdempotencyEffect) => T,
   ): Promise<T> {
     const { id, entryId } = (await this.find(key)).effect;
-    return this.reviews.on({ entryId, version, states }, (file) => {
-      const effect = file.effects.find((candidate) => candidate.id === id);
+    return this.reviews.withLockedEntry({ entryId, version, states }, (editable) => {
+      const effect = editable.effects.find((candidate) => candidate.id === id);
       if (!effect) throw notFound();
-      return decide(file, effect);
+      return decide(editable, effect);
     });
   }
 
@@ -130,8 +130,8 @@ export class EffectReviews {
   }
 }
 
-function assertIdle(effect: IdempotencyEffect, now: number): void {
-  if (!isClaimed(effect, now)) return;
+function assertNotLeased(effect: IdempotencyEffect, now: number): void {
+  if (!isLeased(effect, now)) return;
   throw new LedgerError(
     'in_progress',
     'This effect is being tried, and may yet succeed. Wait for that try to end.',

@@ -3,22 +3,22 @@ import { Keyring } from '../keys/keyring.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { Effect, EffectLookup } from './effect-handler.decorator.js';
 import type { Finding } from './effect-machine.js';
-import { verdictOf } from './effect.errors.js';
+import { effectErrorKindOf } from './effect.errors.js';
 import type { Handler } from './handler.registry.js';
 import { openPayload } from './payload.js';
-import { storable } from './reference.js';
+import { storableReference } from './reference.js';
 
 const LOOKUP_STATES: readonly unknown[] = ['confirmed', 'absent', 'failed'];
 
-/** Calls the app's handler, and says what that has shown. It never rejects. */
+/** Calls the app's handler, and turns its answer or error into a finding. It never rejects. */
 @Injectable()
 export class EffectSender {
   private readonly logger = new Logger('Idempotency');
 
   constructor(private readonly keyring: Keyring) {}
 
-  /** `timeLeft` counts from the claim: a worker that was frozen since has none, and sends nothing. */
-  async carry(
+  /** `timeLeft` counts from the lease, so a worker that was frozen past it sends nothing. */
+  async send(
     step: 'deliver' | 'lookup',
     stored: IdempotencyEffect,
     handler: Handler,
@@ -47,9 +47,9 @@ export class EffectSender {
     try {
       return await Promise.race([timeout, call(step, handler, effect)]);
     } catch (error) {
-      const verdict = step === 'deliver' ? verdictOf(error) : undefined;
-      if (verdict) return { state: verdict === 'refused' ? 'failed' : 'not-sent' };
-      // Its kind only: a provider's message may quote the payload.
+      const kind = step === 'deliver' ? effectErrorKindOf(error) : undefined;
+      if (kind) return { state: kind === 'refused' ? 'failed' : 'not-sent' };
+      // Only the error's name is logged, since its message may quote the payload.
       this.logger.warn(
         `${step}() of effect "${handler.name}" gave no answer: ${(error as Error | undefined)?.name}`,
       );
@@ -67,9 +67,9 @@ async function call(
 ): Promise<Finding> {
   if (step === 'deliver') {
     const answer: Pick<EffectLookup, 'reference'> | undefined = await provider.deliver(effect);
-    return { state: 'confirmed', reference: storable(answer?.reference) };
+    return { state: 'confirmed', reference: storableReference(answer?.reference) };
   }
   const answer = await provider.lookup?.(effect);
   const state = answer && LOOKUP_STATES.includes(answer.state) ? answer.state : 'unknown';
-  return { state, reference: storable(answer?.reference) };
+  return { state, reference: storableReference(answer?.reference) };
 }

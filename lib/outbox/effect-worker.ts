@@ -2,13 +2,13 @@ import { Logger } from '@nestjs/common';
 import { publisher } from '../idempotency.events.js';
 import type { EffectSender } from './effect-sender.js';
 import { timeAllowed, type Finding } from './effect-machine.js';
-import type { Claimed, EffectRepository, Result } from './effect.repository.js';
+import type { Lease, EffectRepository, FinishedTry } from './effect.repository.js';
 import type { Handler } from './handler.registry.js';
 
 const publish = publisher('idempotency:effect');
 
-/** How often a database that answers may refuse a batch before its results are saved one by one. */
-const MAX_REFUSALS = 3;
+/** How often a batch may fail, outside an outage, before its results are saved one by one. */
+const MAX_FAILED_SAVES = 3;
 
 export interface WorkerSettings {
   readonly concurrency: number;
@@ -21,10 +21,10 @@ export interface WorkerSettings {
  */
 export class EffectWorker {
   private readonly logger = new Logger('Idempotency');
-  private readonly results: Result[] = [];
-  /** Claimed and not yet saved. */
-  private taken = 0;
-  private refusals = 0;
+  private readonly results: FinishedTry[] = [];
+  /** How many effects are leased and not yet saved. */
+  private leased = 0;
+  private failedSaves = 0;
   private mayHaveDue = true;
   private nextRetry = Infinity;
   private stopping = false;
@@ -47,7 +47,7 @@ export class EffectWorker {
     this.wake();
   }
 
-  /** Claims no more, and waits until the tries in flight are saved or have timed out. */
+  /** Leases no more, and waits until the tries in flight are saved or have timed out. */
   stop(): Promise<void> {
     this.stopping = true;
     this.wake();
@@ -55,20 +55,20 @@ export class EffectWorker {
   }
 
   private async run(): Promise<void> {
-    while (!this.stopping || this.taken > 0) {
+    while (!this.stopping || this.leased > 0) {
       this.woken = false;
       try {
         await this.save();
-        await this.claim();
+        await this.startTries();
       } catch (error) {
         this.logger.warn(
           `Effects "${this.handler.name}" wait for the database: ${(error as Error).message}`,
         );
-        // What is not saved stays `unknown`, which is true, and another worker takes it from there.
-        if (this.stopping) this.release(this.results.length);
+        // An effect whose result is not saved stays `unknown`, and another worker will take it over.
+        if (this.stopping) this.dropResults(this.results.length);
         this.woken = false;
       }
-      if (!this.stopping || this.taken > 0) await this.rest();
+      if (!this.stopping || this.leased > 0) await this.waitForWork();
     }
   }
 
@@ -77,12 +77,12 @@ export class EffectWorker {
     try {
       await this.saveFirst(this.results.length);
     } catch (error) {
-      // This rejects in an outage, which the results wait out however long it lasts.
+      // In an outage this rejects too, so the failure is not counted and the results are kept.
       await this.effects.hasDue(this.handler);
-      if (++this.refusals < MAX_REFUSALS) throw error;
+      if (++this.failedSaves < MAX_FAILED_SAVES) throw error;
       await this.saveSingly();
     }
-    this.refusals = 0;
+    this.failedSaves = 0;
   }
 
   /** A result that can never be stored, such as for its reference, must not stop the worker. */
@@ -90,7 +90,7 @@ export class EffectWorker {
     for (let left = this.results.length; left > 0; left--) {
       await this.saveFirst(1).catch(async (error: Error) => {
         await this.effects.hasDue(this.handler);
-        this.release(1);
+        this.dropResults(1);
         this.logger.error(
           `The database refuses the result of an effect "${this.handler.name}", which stays ` +
             `unknown: ${error.message}`,
@@ -99,13 +99,13 @@ export class EffectWorker {
     }
   }
 
-  private release(count: number): void {
-    this.taken -= this.results.splice(0, count).length;
+  private dropResults(count: number): void {
+    this.leased -= this.results.splice(0, count).length;
   }
 
   private async saveFirst(count: number): Promise<void> {
     const saved = await this.effects.save(this.handler, this.results.slice(0, count));
-    this.release(count);
+    this.dropResults(count);
     for (const { event, dueIn = Infinity } of saved) {
       this.nextRetry = Math.min(this.nextRetry, performance.now() + dueIn + 1);
       if (event.needsPerson)
@@ -114,28 +114,28 @@ export class EffectWorker {
     }
   }
 
-  private async claim(): Promise<void> {
+  private async startTries(): Promise<void> {
     if (performance.now() >= this.nextRetry) this.nextRetry = Infinity;
-    const free = this.settings.concurrency - this.taken;
+    const free = this.settings.concurrency - this.leased;
     if (this.stopping || free === 0) return;
     if (!this.mayHaveDue && !(await this.effects.hasDue(this.handler))) return;
 
     this.mayHaveDue = false;
-    const claims = await this.effects.claim(this.handler, free);
-    this.mayHaveDue ||= claims.length === free;
-    this.taken += claims.length;
-    for (const claimed of claims) {
-      void this.take(claimed).then((finding) => {
-        this.results.push({ claimed, finding });
+    const leases = await this.effects.lease(this.handler, free);
+    this.mayHaveDue ||= leases.length === free;
+    this.leased += leases.length;
+    for (const lease of leases) {
+      void this.runTry(lease).then((finding) => {
+        this.results.push({ lease, finding });
         this.wake();
       });
     }
   }
 
-  private take(claimed: Claimed): Promise<Finding> {
-    if (claimed.step === 'wait-for-person') return Promise.resolve({ state: 'unknown' });
-    const timeLeft = timeAllowed(claimed, this.handler) - (performance.now() - claimed.startedAt);
-    return this.sender.carry(claimed.step, claimed.before, this.handler, timeLeft);
+  private runTry(lease: Lease): Promise<Finding> {
+    if (lease.step === 'wait-for-person') return Promise.resolve({ state: 'unknown' });
+    const timeLeft = timeAllowed(lease, this.handler) - (performance.now() - lease.startedAt);
+    return this.sender.send(lease.step, lease.before, this.handler, timeLeft);
   }
 
   private wake(): void {
@@ -144,7 +144,7 @@ export class EffectWorker {
   }
 
   /** Always yields to the event loop: on SQLite a backlog would otherwise shut requests out. */
-  private rest(): Promise<void> {
+  private waitForWork(): Promise<void> {
     return new Promise((resolve) => {
       if (this.woken) return void setImmediate(resolve);
       const untilRetry = this.nextRetry - performance.now();

@@ -1,4 +1,4 @@
-/** Registered, since the CommonJS and ES module copies of these classes can be loaded side by side. */
+/** A global symbol, since the CommonJS and ES module copies of these classes can be loaded side by side. */
 const VERDICT = Symbol.for('nestjs-typeorm-idempotency.effect-error');
 
 /** From `deliver`: the provider has refused the effect for good, and no try under its key has acted. */
@@ -13,6 +13,6 @@ export class EffectNotSentError extends Error {
   readonly [VERDICT] = 'not-sent';
 }
 
-export function verdictOf(error: unknown): 'refused' | 'not-sent' | undefined {
+export function effectErrorKindOf(error: unknown): 'refused' | 'not-sent' | undefined {
   return (error as Partial<EffectRefusedError | EffectNotSentError> | undefined)?.[VERDICT];
 }

@@ -1,27 +1,30 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
+import type { SelectQueryBuilder } from 'typeorm';
 import { Database } from '../storage/database.js';
-import { sql, type Row, type Sql } from '../database/sql.js';
+import { updateEach } from '../database/update-each.js';
 import type { IdempotencyEvents } from '../idempotency.events.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import { EntryRepository } from '../ledger/storage/entry.repository.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { isSettled } from '../ledger/status/derived-columns.js';
-import { nextStep, onClaim, onFinding, type Finding, type Try } from './effect-machine.js';
+import { nextStep, onLease, onFinding, type Finding, type Try } from './effect-machine.js';
 import type { Handler } from './handler.registry.js';
 
-export interface Claimed extends Try {
+type EffectQuery = SelectQueryBuilder<IdempotencyEffect>;
+
+export interface Lease extends Try {
   readonly token: string;
-  /** By `performance.now()`, and no later than `at`. */
+  /** When the lease began, by `performance.now()`. It is no later than `at`. */
   readonly startedAt: number;
 }
 
-export interface Result {
-  readonly claimed: Claimed;
+export interface FinishedTry {
+  readonly lease: Lease;
   readonly finding: Finding;
 }
 
-export interface Saved {
+export interface SavedTry {
   readonly event: IdempotencyEvents['idempotency:effect'];
   /** Milliseconds until its next try. */
   readonly dueIn?: number;
@@ -36,88 +39,89 @@ export class EffectRepository {
   ) {}
 
   async find(id: string): Promise<{ effect: IdempotencyEffect; now: number } | undefined> {
-    const [row] = await this.database.query(
-      this.select(sql`${this.tables.all.effects.column.id} = ${id}`),
-    );
-    return row && { effect: this.read(row), now: Number(row.now) };
+    const rows = await this.database.select(this.selectWithPayload().where({ id }));
+    const [effect] = this.tables.all.effects.read(rows);
+    return effect && { effect, now: Number(rows[0]?.now) };
   }
 
-  /** One statement and no transaction, which is all that an idle dispatcher costs. */
+  /** An idle worker polls with this, which costs one statement and no transaction. */
   async hasDue(handler: Handler): Promise<boolean> {
-    const { name, column } = this.tables.all.effects;
-    const rows = await this.database.query(
-      sql`SELECT ${column.id} FROM ${name} WHERE ${this.isDue(handler)} LIMIT 1`,
-    );
-    return rows.length > 0;
+    const query = this.whereDue(this.tables.all.effects.select(['id']), handler).limit(1);
+    return (await this.database.select(query)).length > 0;
   }
 
-  claim(handler: Handler, limit: number): Promise<Claimed[]> {
+  /** Reserves due effects for this worker, until their tries have had time to end. */
+  lease(handler: Handler, limit: number): Promise<Lease[]> {
     const { effects } = this.tables.all;
-    const { skipLocked } = this.database.dialect;
+    const due = this.whereDue(this.selectWithPayload(), handler)
+      .limit(limit)
+      .setOnLocked('skip_locked');
     const token = randomBytes(16).toString('hex');
     return this.database.transaction(async (transaction) => {
-      // Not before the transaction: the wait for a connection must not use the try's time up.
+      // Measured here, so that the wait for a connection does not count towards the try's timeout.
       const startedAt = performance.now();
-      const rows = await transaction.query(
-        this.select(sql`${this.isDue(handler)} LIMIT ${limit} ${skipLocked}`),
+      const rows = await this.database.selectForUpdate(due, transaction);
+      const at = Number(rows[0]?.now);
+      const leases = effects
+        .read(rows)
+        .map((before): Lease => ({
+          before,
+          at,
+          startedAt,
+          token,
+          step: nextStep(before, handler, at),
+        }));
+      const changes = leases.map(
+        (lease) => [lease.before.id, onLease(lease, handler, token)] as const,
       );
-      const claims = rows.map((row): Claimed => {
-        const [before, at] = [this.read(row), Number(row.now)];
-        return { before, at, startedAt, token, step: nextStep(before, handler, at) };
-      });
-      const changes = claims.map(
-        (claim) => [claim.before.id, onClaim(claim, handler, token)] as const,
-      );
-      for (const statement of effects.updateEach(changes)) await transaction.query(statement);
-      return claims;
+      for (const statement of updateEach(effects, changes)) {
+        await this.database.query(statement, transaction);
+      }
+      return leases;
     });
   }
 
-  /** Leaves out each result whose claim has passed to another worker, a webhook or a person. */
-  save(handler: Handler, results: readonly Result[]): Promise<Saved[]> {
-    const entryIds = new Set(results.map(({ claimed }) => claimed.before.entryId));
-    return this.entries.edit([...entryIds], (files) =>
-      results.flatMap(({ claimed, finding }): Saved[] => {
-        const file = files.find(({ entry }) => entry.id === claimed.before.entryId);
-        const effect = file?.effects.find(({ id }) => id === claimed.before.id);
-        if (!file || effect?.token !== claimed.token) return [];
+  /** Drops a result if another worker, a webhook or a person has taken its effect over since. */
+  save(handler: Handler, results: readonly FinishedTry[]): Promise<SavedTry[]> {
+    const entryIds = new Set(results.map(({ lease }) => lease.before.entryId));
+    return this.entries.edit([...entryIds], (entries) =>
+      results.flatMap(({ lease, finding }): SavedTry[] => {
+        const editable = entries.find(({ entry }) => entry.id === lease.before.entryId);
+        const effect = editable?.effects.find(({ id }) => id === lease.before.id);
+        if (!editable || effect?.token !== lease.token) return [];
 
         if (finding.state === 'confirmed' || finding.state === 'failed') {
-          file.settleEffect(effect, finding.state, finding.reference);
+          editable.settleEffect(effect, finding.state, finding.reference);
         } else {
-          file.changeEffect(effect, onFinding(claimed, effect, finding, handler, file.now));
+          editable.changeEffect(effect, onFinding(lease, effect, finding, handler, editable.now));
         }
         const { name, authority, state, tries, dueAt } = effect;
         const needsPerson = dueAt === null && !isSettled(effect);
         const event = {
-          operation: file.entry.operation,
+          operation: editable.entry.operation,
           name,
           authority,
           state,
           tries,
           needsPerson,
         };
-        return [{ event, dueIn: dueAt === null ? undefined : dueAt - file.now }];
+        return [{ event, dueIn: dueAt === null ? undefined : dueAt - editable.now }];
       }),
     );
   }
 
-  private isDue({ name }: Handler): Sql {
-    const { dialect } = this.database;
-    const { column } = this.tables.all.effects;
+  private whereDue(query: EffectQuery, { name }: Handler): EffectQuery {
     // MySQL's `=` ignores case, and would hand one handler another's effects. REPLACE does not.
-    return sql`${column.name} = ${name} AND REPLACE(${column.name}, ${name}, '') = '' AND ${column.dueAt} <= ${dialect.now} ORDER BY ${column.dueAt}`;
+    return query
+      .where(`effect.name = :name AND REPLACE(effect.name, :name, '') = ''`, { name })
+      .andWhere(`effect.dueAt <= ${this.database.nowSql}`)
+      .orderBy('effect.dueAt');
   }
 
-  private select(condition: Sql): Sql {
-    const { selection, column, name } = this.tables.all.effects;
-    return sql`SELECT ${selection}, ${column.payload} AS payload, ${this.database.dialect.now} AS now
-      FROM ${name} WHERE ${condition}`;
-  }
-
-  private read(row: Row): IdempotencyEffect {
-    const payload = (typeof row.payload === 'string' ? JSON.parse(row.payload) : row.payload) as
-      object | null;
-    return Object.assign(this.tables.all.effects.read(row), { payload });
+  private selectWithPayload(): EffectQuery {
+    const { effects } = this.tables.all;
+    return effects
+      .select([...effects.selectable, 'payload'])
+      .addSelect(this.database.nowSql, 'now');
   }
 }

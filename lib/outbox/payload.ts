@@ -3,7 +3,7 @@ import type { Keyring } from '../keys/keyring.js';
 const MAX_PAYLOAD_BYTES = 256 * 1024;
 
 /**
- * Effects outlive a release, so this shape is fixed for good. It holds text, since MySQL would
+ * Effects outlive a release, so this shape is fixed for good. It stores text, since MySQL would
  * reorder the payload's members and a provider may compare the bytes.
  */
 interface PayloadColumn {

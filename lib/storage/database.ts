@@ -1,20 +1,29 @@
 import type { Type } from '@nestjs/common';
-import type { DataSource, EntityMetadata, QueryRunner } from 'typeorm';
+import type {
+  DataSource,
+  EntityMetadata,
+  ObjectLiteral,
+  QueryBuilder,
+  QueryRunner,
+  SelectQueryBuilder,
+} from 'typeorm';
 import type { Dialect } from '../database/dialect.js';
-import { sql, type Queryable, type Row, type Sql } from '../database/sql.js';
+import { sql, type Row, type Sql } from '../database/sql.js';
 import { Table } from '../database/table.js';
 import type { AmbientTransaction } from '../transaction/ambient-transaction.js';
 
 const SHORT_TRANSACTION_IDLE = 5000;
 
 /**
- * The configured data source, as the repositories see it. Its queries go to the primary, and inside
- * an attempt they join that attempt's transaction.
+ * Runs the module's own queries on the primary. Each runs in the `transaction` that it is given, or
+ * else in the caller's attempt, if there is one.
  */
-export class Database implements Queryable {
+export class Database {
   /** The locks of the attempts that are running in this process. */
   readonly running = new Set<string>();
   readonly dataSource: DataSource;
+  /** The database's clock in epoch milliseconds, as SQL for a query builder. */
+  readonly nowSql: string;
 
   constructor(
     readonly name: string,
@@ -22,13 +31,14 @@ export class Database implements Queryable {
     private readonly ambient: AmbientTransaction,
   ) {
     this.dataSource = dialect.dataSource;
+    this.nowSql = dialect.render(dialect.now);
   }
 
   has(entity: Type): boolean {
     return findMetadata(this.dataSource, entity.name) !== undefined;
   }
 
-  table<Entity extends object>(entity: Type<Entity>): Table<Entity> {
+  table<Entity extends object>(entity: Type<Entity>, alias: string): Table<Entity> {
     const metadata = findMetadata(this.dataSource, entity.name);
     if (!metadata) {
       throw new Error(
@@ -36,31 +46,50 @@ export class Database implements Queryable {
           `store it. Add ...idempotencyEntities to its entities.`,
       );
     }
-    return new Table(this.dataSource, metadata, this.dialect.pathOf(metadata));
+    const repository = this.dataSource.getRepository<Entity>(metadata.target);
+    return new Table(repository, alias, this.dialect.pathOf(metadata));
   }
 
-  async query(statement: Sql): Promise<Row[]> {
-    const runner = this.ambient.createOwnRunner();
-    try {
-      return await this.on(runner).query(statement);
-    } finally {
-      await runner.release();
-    }
+  select(query: SelectQueryBuilder<ObjectLiteral>, transaction?: QueryRunner): Promise<Row[]> {
+    return this.withRunner(transaction, (runner) => query.setQueryRunner(runner).getRawMany<Row>());
   }
 
-  /** A short transaction, at a level where its row locks take no gaps and fail no neighbour. */
-  async transaction<T>(work: (transaction: Queryable) => Promise<T>): Promise<T> {
+  /** Locks the rows that it reads. SQLite has no row locks, and runs one transaction at a time. */
+  selectForUpdate(
+    query: SelectQueryBuilder<ObjectLiteral>,
+    transaction: QueryRunner,
+  ): Promise<Row[]> {
+    return this.select(
+      this.dialect.shared ? query : query.setLock('pessimistic_write'),
+      transaction,
+    );
+  }
+
+  async execute(query: QueryBuilder<ObjectLiteral>, transaction?: QueryRunner): Promise<void> {
+    await this.withRunner(transaction, (runner) => query.setQueryRunner(runner).execute());
+  }
+
+  /** For a template's statement, and for SQL that no query builder can write. */
+  async query(statement: Sql, transaction?: QueryRunner): Promise<Row[]> {
+    const result = await this.withRunner(transaction, (runner) =>
+      runner.query(this.dialect.render(statement), [...statement.values], true),
+    );
+    return (result.records ?? []) as Row[];
+  }
+
+  /** A short transaction. It is READ COMMITTED, so that its locks cover only the rows that it reads. */
+  async transaction<T>(work: (transaction: QueryRunner) => Promise<T>): Promise<T> {
     const joined = this.ambient.joinOwnTransaction(({ queryRunner }) =>
-      work(this.on(queryRunner as QueryRunner)),
+      work(queryRunner as QueryRunner),
     );
     if (joined) return joined;
 
-    // On a session, so that the server frees the rows of a process that freezes here.
+    // A session has an idle timeout, so the server frees the row locks if this process freezes.
     const session = await this.dialect.connect();
     try {
       await session.begin('READ COMMITTED', SHORT_TRANSACTION_IDLE);
       await session.expose();
-      const result = await work(this.on(session.runner));
+      const result = await work(session.runner);
       await session.commit([]);
       return result;
     } finally {
@@ -68,29 +97,32 @@ export class Database implements Queryable {
     }
   }
 
-  async now(on: Queryable = this): Promise<number> {
-    const [row] = await on.query(sql`SELECT ${this.dialect.now} AS now`);
+  async now(transaction?: QueryRunner): Promise<number> {
+    const [row] = await this.query(sql`SELECT ${this.dialect.now} AS now`, transaction);
     return Number(row?.now);
   }
 
-  /** Whether an attempt, in any process, holds the lock or is still committing under it. */
-  async isHeld(lock: string, on: Queryable = this): Promise<boolean> {
+  /** Whether an attempt, in any process, has the lock or is still committing under it. */
+  async isLocked(lock: string, transaction?: QueryRunner): Promise<boolean> {
     if (this.running.has(lock)) return true;
-    const [row] = await on.query(sql`SELECT ${this.dialect.isLocked(lock)} AS held`);
-    return Number(row?.held) > 0;
+    const [row] = await this.query(
+      sql`SELECT ${this.dialect.isLocked(lock)} AS locked`,
+      transaction,
+    );
+    return Number(row?.locked) > 0;
   }
 
-  private on(runner: QueryRunner): Queryable {
-    return {
-      query: async (statement) => {
-        const result = await runner.query(
-          this.dialect.render(statement),
-          [...statement.values],
-          true,
-        );
-        return (result.records ?? []) as Row[];
-      },
-    };
+  private async withRunner<T>(
+    transaction: QueryRunner | undefined,
+    work: (runner: QueryRunner) => Promise<T>,
+  ): Promise<T> {
+    if (transaction) return work(transaction);
+    const runner = this.ambient.createOwnRunner();
+    try {
+      return await work(runner);
+    } finally {
+      await runner.release();
+    }
   }
 }
 

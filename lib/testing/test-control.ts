@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../storage/database.js';
-import { sql } from '../database/sql.js';
 import { IdempotencyRecord } from '../keys/idempotency-record.entity.js';
 import { Sweeper } from '../keys/sweeper.js';
 
@@ -17,11 +16,11 @@ export class TestControl {
 
   /** False if there is no such record. */
   async expire(id: string): Promise<boolean> {
-    const table = this.database.table(IdempotencyRecord);
-    const isRecord = sql`${table.column.id} = ${id}`;
-    if ((await this.database.query(table.select(isRecord))).length === 0) return false;
-    await this.database.query(
-      table.update({ expiresAt: sql`${this.database.dialect.now} - 1` }, isRecord),
+    const { database } = this;
+    const table = database.table(IdempotencyRecord, 'record');
+    if ((await database.select(table.select(['id']).where({ id }))).length === 0) return false;
+    await database.execute(
+      table.update({ expiresAt: () => `${database.nowSql} - 1` }).where({ id }),
     );
     return true;
   }

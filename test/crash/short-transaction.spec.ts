@@ -1,5 +1,4 @@
 import { Database } from '../../lib/storage/database.js';
-import { raw } from '../../lib/database/sql.js';
 import { describeEach, Gate, serverDatabases, useApp } from '../support/index.js';
 
 describeEach(serverDatabases, "the module's own transaction", (name) => {
@@ -10,7 +9,7 @@ describeEach(serverDatabases, "the module's own transaction", (name) => {
     await app.database.query('INSERT INTO counter VALUES (1, 0)');
     const gate = new Gate();
     const stalled = app.nest.get(Database).transaction(async (transaction) => {
-      await transaction.query(raw('UPDATE counter SET total = total + 100 WHERE id = 1'));
+      await transaction.query('UPDATE counter SET total = total + 100 WHERE id = 1');
       await gate.pass();
     });
     await gate.reached;

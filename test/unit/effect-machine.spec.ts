@@ -1,7 +1,7 @@
 import {
   isConclusive,
   nextStep,
-  onClaim,
+  onLease,
   onFinding,
   timeAllowed,
 } from '../../lib/outbox/effect-machine.js';
@@ -21,11 +21,11 @@ const blind = { ...plain, provider: {} };
 const pending = { state: 'pending', tries: 0, token: null, firstSentAt: null, lastSentAt: null };
 const unknown = { ...pending, state: 'unknown', tries: 1, firstSentAt: 1000, lastSentAt: 2000 };
 
-/** The effect after a claim at `at` and a finding 10 ms later. */
+/** The effect after a lease at `at` and a finding 10 ms later. */
 function after(before, options, at, state) {
   const attempt = { before, at, step: nextStep(before, options, at) };
-  const claimed = { ...before, ...onClaim(attempt, options, 'token') };
-  return { ...claimed, ...onFinding(attempt, claimed, { state }, options, at + 10) };
+  const leased = { ...before, ...onLease(attempt, options, 'token') };
+  return { ...leased, ...onFinding(attempt, leased, { state }, options, at + 10) };
 }
 
 describe("an effect's state machine", () => {
@@ -46,9 +46,9 @@ describe("an effect's state machine", () => {
     ['deliver', unknown, { state: 'unknown', tries: 2, firstSentAt: 1000, lastSentAt: 5000 }],
     ['lookup', unknown, { tries: 2 }],
     ['wait-for-person', unknown, {}],
-  ])('records a claim to %s before the step is taken', (step, before, changes) => {
-    const claim = { token: 't', authority: 'payments', dueAt: 36_000 };
-    expect(onClaim({ before, step, at: 5000 }, handler, 't')).toEqual({ ...claim, ...changes });
+  ])('records a lease to %s before the step is taken', (step, before, changes) => {
+    const lease = { token: 't', authority: 'payments', dueAt: 36_000 };
+    expect(onLease({ before, step, at: 5000 }, handler, 't')).toEqual({ ...lease, ...changes });
   });
 
   const later = expect.any(Number);

@@ -1,4 +1,4 @@
-import { rule } from '../../lib/ledger/claim/ledger-action.js';
+import { chooseLedgerAction } from '../../lib/ledger/claim/ledger-action.js';
 
 const calm = {
   now: 1000,
@@ -23,7 +23,7 @@ const unfinished = { local: 'unfinished', state: 'unknown' };
 const [late, old, gap] = ['late', 'unrecognized', 'gap'].map((hold) => ({ hold }));
 const provider = { hold: 'provider-window' };
 
-// The rulings under reject, hold and reconcile; or one, where the policy makes no difference.
+// The actions under reject, hold and reconcile; or one, where the policy makes no difference.
 it.each([
   ['a new key', {}, ['run']],
   ['a new key whose lock is taken', { locked: false }, ['in-progress']],
@@ -76,11 +76,11 @@ it.each([
     [gap],
   ],
   ['an intent from after it', { rivals, firstSent: 949, gapEnd: 950, intent: 'valid' }, ['run']],
-])('rules on %s', (_, facts, expected) => {
+])('chooses an action for %s', (_, facts, expected) => {
   const external = { authority: 'payments', window: 100 };
-  const rulings = ['reject', 'hold', 'reconcile'].map((afterWindow) =>
+  const actions = ['reject', 'hold', 'reconcile'].map((afterWindow) =>
     chooseLedgerAction({ ...calm, ...facts }, { afterWindow, external }),
   );
 
-  expect(rulings).toEqual(expected.length === 1 ? Array(3).fill(expected[0]) : expected);
+  expect(actions).toEqual(expected.length === 1 ? Array(3).fill(expected[0]) : expected);
 });

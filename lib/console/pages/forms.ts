@@ -6,14 +6,14 @@ import { MAX_REASON, MAX_REFERENCE } from '../console-request.js';
 import type { EntryDetails } from '../entry-search.js';
 import { html, type Html } from './html.js';
 
-/** Where forms go, and the facts that they were drawn from. */
+/** Where forms are posted, and the entry's state when they were rendered, to detect a stale form. */
 export interface Target {
   readonly url: string;
   readonly version: number;
   readonly states: string;
 }
 
-export interface Offers {
+export interface AvailableActions {
   canCheck(effect: IdempotencyEffect): boolean;
   canRetry(effect: IdempotencyEffect, now: number): boolean;
 }
@@ -47,14 +47,14 @@ function form({ url, version, states }: Target, content: Html): Html {
 export function effectForms(
   target: Target,
   effect: IdempotencyEffect,
-  offers: Offers,
+  available: AvailableActions,
   now: number,
 ): Html | false {
   if (isSettled(effect)) return false;
   const subject = hidden('effect', effect.id);
   const safe = [
-    offers.canCheck(effect) && button('check', 'Check with the authority'),
-    offers.canRetry(effect, now) && button('retry', 'Retry: same operation'),
+    available.canCheck(effect) && button('check', 'Check with the authority'),
+    available.canRetry(effect, now) && button('retry', 'Retry: same operation'),
   ].filter(Boolean);
   return html`${
       safe.length > 0 &&
@@ -101,7 +101,7 @@ export function reviewForm(target: Target, { entry, effects }: EntryDetails): Ht
   </section>`;
 }
 
-/** The form brings the intent with it, so that a second click can be shown the same one. */
+/** The intent is generated into the form, so that a second click shows the same one. */
 export function authorizeForm(target: Target): Html {
   return html`<section class="card apart">
     <h2>Authorize a new operation</h2>

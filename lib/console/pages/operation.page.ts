@@ -5,25 +5,25 @@ import { statesOf } from '../../ledger/review/reviews.js';
 import { awaitsReview, isSettled } from '../../ledger/status/derived-columns.js';
 import { HEADERS } from '../../protocol/headers.js';
 import type { EntryDetails } from '../entry-search.js';
-import { authorizeForm, effectForms, reviewForm, type Offers } from './forms.js';
+import { authorizeForm, effectForms, reviewForm, type AvailableActions } from './forms.js';
 import { badge, html, time, type Html } from './html.js';
-import { knowledgeOf } from './knowledge.js';
+import { summarize } from './summary.js';
 import type { Links, Page } from './layout.js';
 import { timeline } from './timeline.js';
 
 export function operationPage(
   links: Links,
-  dossier: EntryDetails,
-  offers: Offers,
+  details: EntryDetails,
+  available: AvailableActions,
   notice?: string,
 ): Page {
-  const { entry, effects, isRunning, now } = dossier;
+  const { entry, effects, isRunning, now } = details;
   const target = {
     url: links.operation(entry.id),
     version: entry.version,
-    states: statesOf(dossier),
+    states: statesOf(details),
   };
-  const { known, unknown } = knowledgeOf(dossier);
+  const { known, unknown } = summarize(details);
   const list = (lines: string[]): Html =>
     lines.length > 0
       ? html`<ul>
@@ -33,11 +33,11 @@ export function operationPage(
   const card = (effect: IdempotencyEffect): Html =>
     html`<section class="card">
       <h2>Effect “${effect.name}” ${badge(effect.state)}</h2>
-      ${effectFacts(effect)} ${!isRunning && effectForms(target, effect, offers, now)}
+      ${effectFacts(effect)} ${!isRunning && effectForms(target, effect, available, now)}
     </section>`;
   const state = isRunning ? 'in_progress' : statusOf(entry, effects).state;
   const decisions = [
-    awaitsReview(entry, effects) && reviewForm(target, dossier),
+    awaitsReview(entry, effects) && reviewForm(target, details),
     authorizeForm(target),
   ];
 
@@ -58,11 +58,11 @@ export function operationPage(
       <div>
         <section class="card">
           <h2>Identities</h2>
-          ${identities(links, dossier)}
+          ${identities(links, details)}
         </section>
         <section class="card">
           <h2>Timeline</h2>
-          ${timeline(dossier)}
+          ${timeline(details)}
         </section>
       </div>
       <div>

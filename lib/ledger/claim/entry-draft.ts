@@ -5,9 +5,8 @@ import { textOf } from '../../operation/identifier.js';
 import type { LedgerTerms } from '../../operation/operation.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
-import type { EntryRepository } from '../storage/entry.repository.js';
+import type { EntryStatements } from '../storage/entry-statements.js';
 import { downstreamKeyOf, effectKeyOf, inlineEffectIdOf, referenceColumns } from '../identities.js';
-import type { LedgerTables } from '../storage/ledger-tables.js';
 import { resendableUntil } from '../provider-window.js';
 import { isSettled } from '../status/derived-columns.js';
 
@@ -16,7 +15,7 @@ type NewEffect = Pick<IdempotencyEffect, 'id' | 'mode' | 'name' | 'authority' | 
 export interface DraftOrigin {
   readonly delivery: Delivery;
   readonly ledger: LedgerTerms;
-  readonly file: EditableEntry;
+  readonly editable: EditableEntry;
   /** An earlier attempt stored the entry. */
   readonly resumed: boolean;
   readonly intentId?: string;
@@ -26,7 +25,7 @@ export interface DraftOrigin {
 export class EntryDraft {
   private readonly enqueued = new Map<string, IdempotencyEffect>();
   private readonly counts = new Map<string, number>();
-  /** The calls in line that were given a key, and that the provider has not refused. */
+  /** The handler's own calls that were given a downstream key, and that the provider has not refused. */
   private readonly calls = new Set<string>();
   private readonly startedAt = performance.now();
   private positions = 0;
@@ -36,41 +35,40 @@ export class EntryDraft {
 
   constructor(
     private readonly origin: DraftOrigin,
-    private readonly entries: EntryRepository,
-    private readonly tables: LedgerTables,
+    private readonly statements: EntryStatements,
   ) {}
 
   get isCertain(): boolean {
     return !this.origin.ledger.external || this.refused;
   }
 
-  /** One call's refusal says nothing of a call before it, or after it. */
+  /** True only if the provider refused every call, since any other may have acted. */
   private get refused(): boolean {
     return this.sawRefusal && this.calls.size === 0;
   }
 
-  /** The acceptance of a call in line, which must outlive a rollback or a crash. */
-  opening(): Sql[] {
-    const { file, ledger, resumed, delivery } = this.origin;
+  /** With `external`, the entry commits first, so that a rollback or crash cannot hide the call. */
+  firstWrites(): Sql[] {
+    const { editable, ledger, resumed, delivery } = this.origin;
     if (!ledger.external) return [];
     if (resumed) {
-      file.decide('resumed');
-      return this.entries.updates([file]);
+      editable.addDecision('resumed');
+      return this.statements.update([editable]);
     }
 
     const { authority } = ledger.external;
-    const id = inlineEffectIdOf(file.entry.id);
+    const id = inlineEffectIdOf(editable.entry.id);
     const call = this.effect({ id, mode: 'inline', name: authority, authority, payload: null }, 0);
     const sent = {
       state: 'unknown',
       tries: 1,
-      firstSentAt: file.now,
-      lastSentAt: file.now,
+      firstSentAt: editable.now,
+      lastSentAt: editable.now,
     } as const;
-    file.effects.push({ ...call, ...sent, dueAt: null });
-    file.restate();
-    file.change({ attentionSince: file.now + delivery.operation.timeout });
-    return [...this.entries.inserts(file), ...this.setSpentBy(file.entry.id)];
+    editable.effects.push({ ...call, ...sent, dueAt: null });
+    editable.updateDerivedColumns();
+    editable.change({ attentionSince: editable.now + delivery.operation.timeout });
+    return [...this.statements.insert(editable), ...this.setSpentBy(editable.entry.id)];
   }
 
   /** Adds an effect to be written with the entry. `payloadFor` is given the effect's key. */
@@ -85,7 +83,7 @@ export class EntryDraft {
       );
     }
     // A withdrawn effect gives its position back, or a retried inner transaction would change the key.
-    const keyAt = (at: number): string => effectKeyOf(this.origin.file.entry.id, name, at);
+    const keyAt = (at: number): string => effectKeyOf(this.origin.editable.entry.id, name, at);
     let position = this.counts.get(name) ?? 0;
     while (this.enqueued.has(keyAt(position))) position++;
     const id = keyAt(position);
@@ -103,16 +101,16 @@ export class EntryDraft {
   }
 
   downstreamKey(name: string): string {
-    const { file, resumed } = this.origin;
+    const { editable, resumed } = this.origin;
     const { window } = this.external('downstreamKey()');
-    const now = file.now + performance.now() - this.startedAt;
-    if (resumed && now >= resendableUntil(file.entry.acceptedAt, window)) {
+    const now = editable.now + performance.now() - this.startedAt;
+    if (resumed && now >= resendableUntil(editable.entry.acceptedAt, window)) {
       throw new Error(
-        `The provider's window for "${file.entry.operation}" ran out during this retry, so another ` +
+        `The provider's window for "${editable.entry.operation}" ran out during this retry, so another ` +
           `call could act a second time. The next delivery will be held for review.`,
       );
     }
-    this.lastCall = downstreamKeyOf(file.entry.id, name);
+    this.lastCall = downstreamKeyOf(editable.entry.id, name);
     this.calls.add(this.lastCall);
     return this.lastCall;
   }
@@ -123,55 +121,54 @@ export class EntryDraft {
     if (this.lastCall) this.calls.delete(this.lastCall);
   }
 
-  closing(plan: CommitPlan): Sql[] {
+  finalWrites(plan: CommitPlan): Sql[] {
     this.closed = true;
-    const { file, ledger, resumed } = this.origin;
-    const { id } = file.entry;
+    const { editable, ledger, resumed } = this.origin;
+    const { id } = editable.entry;
     if (!ledger.external) {
       if (!plan.response) return [];
-      file.effects.push(...this.conclude(plan));
-      file.restate();
-      return [...this.entries.inserts(file), ...this.setSpentBy(id)];
+      editable.effects.push(...this.recordAnswer(plan));
+      editable.updateDerivedColumns();
+      return [...this.statements.insert(editable), ...this.setSpentBy(id)];
     }
 
     const mayHaveCalled = plan.handlerEntered || this.calls.size > 0;
     const nothingHappened = !resumed && (!mayHaveCalled || this.refused);
     if (nothingHappened && !plan.response) {
-      return [...this.entries.deletes([id]), ...this.setSpentBy(null)];
+      return [...this.statements.delete(id), ...this.setSpentBy(null)];
     }
-    file.forgetChanges();
-    const added = plan.response ? this.conclude(plan) : [];
-    const call = file.effects.find(({ mode }) => mode === 'inline');
-    // A retry that ends with no recorded answer may have stopped short of an earlier attempt's call.
+    editable.forgetChanges();
+    const added = plan.response ? this.recordAnswer(plan) : [];
+    const call = editable.effects.find(({ mode }) => mode === 'inline');
+    // Without a recorded answer the call stays unknown: an earlier attempt may have made it.
     if (call && !isSettled(call) && plan.response) {
-      if (this.refused) file.settleEffect(call, 'failed');
+      if (this.refused) editable.settleEffect(call, 'failed');
       else if (mayHaveCalled && !plan.failed)
-        file.settleEffect(call, 'confirmed', file.entry.reference ?? undefined);
+        editable.settleEffect(call, 'confirmed', editable.entry.reference ?? undefined);
     }
-    file.effects.push(...added);
-    file.restate();
-    const { effects } = this.tables.all;
+    editable.effects.push(...added);
+    editable.updateDerivedColumns();
     return [
-      ...this.entries.updates([file]),
-      ...added.map((effect) => effects.insert(effect)),
-      ...(file.entry.state === 'failed' ? this.setSpentBy(null) : []),
+      ...this.statements.update([editable]),
+      ...added.map((effect) => this.statements.insertEffect(effect)),
+      ...(editable.entry.state === 'failed' ? this.setSpentBy(null) : []),
     ];
   }
 
   /** Writes a recorded answer into the entry, and gives the effects that commit with it. */
-  private conclude({ response, failed, keepsWrites, result }: CommitPlan): IdempotencyEffect[] {
-    const { file, ledger, delivery } = this.origin;
-    file.change({
+  private recordAnswer({ response, failed, keepsWrites, result }: CommitPlan): IdempotencyEffect[] {
+    const { editable, ledger, delivery } = this.origin;
+    editable.change({
       local: failed ? 'refused' : 'committed',
       responseStatus: response?.status ?? null,
     });
     if (failed) {
-      // It made no resource, so no release will come.
-      const kept = Math.max(file.entry.retention, delivery.operation.window);
-      file.change({ retainUntil: file.entry.retainUntil ?? file.now + kept });
+      // A failed operation made no resource that could be released, so its retention starts now.
+      const kept = Math.max(editable.entry.retention, delivery.operation.window);
+      editable.change({ retainUntil: editable.entry.retainUntil ?? editable.now + kept });
     } else {
       const reference = ledger.reference?.(result) ?? null;
-      file.change(
+      editable.change(
         referenceColumns(reference === null ? null : textOf(reference, '"ledger.reference"')),
       );
     }
@@ -180,9 +177,9 @@ export class EntryDraft {
 
   /** An entry that fails at its first attempt has not used its intent up. */
   private setSpentBy(entryId: string | null): Sql[] {
-    const { intentId, file } = this.origin;
-    if (!intentId || (entryId !== null && file.entry.state === 'failed')) return [];
-    return this.tables.all.intents.updateEach([[intentId, { spentBy: entryId }]]);
+    const { intentId, editable } = this.origin;
+    if (!intentId || (entryId !== null && editable.entry.state === 'failed')) return [];
+    return [this.statements.setSpentBy(intentId, entryId)];
   }
 
   private external(caller: string): NonNullable<LedgerTerms['external']> {
@@ -192,7 +189,7 @@ export class EntryDraft {
   }
 
   private effect(given: NewEffect, position: number): IdempotencyEffect {
-    const { entry, now } = this.origin.file;
+    const { entry, now } = this.origin.editable;
     return {
       ...given,
       ...referenceColumns(null),

@@ -4,7 +4,7 @@ import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { resendableUntil } from '../provider-window.js';
 
 /** What is known when a key on a ledger route has no record to replay. Times are the database's. */
-export interface Facts {
+export interface LedgerFacts {
   readonly now: number;
   readonly locked: boolean;
   readonly window: number;
@@ -39,19 +39,19 @@ export type LedgerAction =
   | 'held'
   | { hold: HoldCause };
 
-/** The ledger's whole decision. The first line that matches decides. */
-export function chooseLedgerAction(facts: Facts, ledger: LedgerTerms): LedgerAction {
-  const ruling = facts.entry
-    ? ruleOnKnown(facts, facts.entry, ledger)
-    : ruleOnUnknown(facts, ledger);
-  // Whatever makes the key's entry, or acts under it, must be alone in doing so.
-  const needsLock = ruling === 'run' || (!facts.entry && typeof ruling === 'object');
-  return needsLock && !facts.locked ? 'in-progress' : ruling;
+/** Decides what a delivery gets when its key has no record to replay. The first match wins. */
+export function chooseLedgerAction(facts: LedgerFacts, ledger: LedgerTerms): LedgerAction {
+  const action = facts.entry
+    ? chooseWithEntry(facts, facts.entry, ledger)
+    : chooseWithoutEntry(facts, ledger);
+  // Creating the key's entry or running its handler needs the lock, so that only one delivery does.
+  const needsLock = action === 'run' || (!facts.entry && typeof action === 'object');
+  return needsLock && !facts.locked ? 'in-progress' : action;
 }
 
-function ruleOnKnown(
-  { now, locked }: Facts,
-  entry: NonNullable<Facts['entry']>,
+function chooseWithEntry(
+  { now, locked }: LedgerFacts,
+  entry: NonNullable<LedgerFacts['entry']>,
   { afterWindow, external }: LedgerTerms,
 ): LedgerAction {
   const inDoubt = entry.local === 'unfinished' && entry.state !== 'failed' && entry.hold === null;
@@ -72,24 +72,27 @@ function ruleOnKnown(
   return afterWindow === 'reconcile' && reconcilable ? 'reconcile' : { hold: 'late' };
 }
 
-function ruleOnUnknown(facts: Facts, { afterWindow }: LedgerTerms): LedgerAction {
+function chooseWithoutEntry(facts: LedgerFacts, { afterWindow }: LedgerTerms): LedgerAction {
   const { rivals } = facts;
   const unrecognized: LedgerAction =
     afterWindow === 'reject' ? 'expired' : { hold: 'unrecognized' };
   if (facts.expiredRecord === 'different') return 'reused';
   if (facts.expiredRecord) return rivals.length > 0 ? 'exists' : unrecognized;
 
-  // An intent that is still unspent is proof enough: a gap voids those that it may have spent.
+  // An unspent intent proves that the key never ran: declaring a gap expires any that is in doubt.
   if (facts.intent === 'valid') return 'run';
-  // This very key may have spent it, and a plain refusal would then pass for "it never ran".
-  if (facts.intent) return ruleOnAbsence(facts, unrecognized) ?? 'intent-invalid';
+  // This key may have spent the intent, and "invalid" would wrongly suggest that it never ran.
+  if (facts.intent) return chooseIfItMayHaveRun(facts, unrecognized) ?? 'intent-invalid';
   if (rivals.some(({ local }) => local === 'unfinished') && !facts.locked) return 'in-progress';
   if (rivals.length > 0) return 'exists';
-  return ruleOnAbsence(facts, unrecognized) ?? 'run';
+  return chooseIfItMayHaveRun(facts, unrecognized) ?? 'run';
 }
 
 /** `undefined` where the lack of an entry shows that the key never ran. */
-function ruleOnAbsence(facts: Facts, unrecognized: LedgerAction): LedgerAction | undefined {
+function chooseIfItMayHaveRun(
+  facts: LedgerFacts,
+  unrecognized: LedgerAction,
+): LedgerAction | undefined {
   const { now, firstSent, gapEnd } = facts;
   if (firstSent === undefined) return facts.holdsUndated ? { hold: 'gap' } : undefined;
   if (gapEnd !== undefined && firstSent < gapEnd) return { hold: 'gap' };

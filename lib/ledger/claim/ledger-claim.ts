@@ -12,17 +12,17 @@ import type { IdempotencyIntent } from '../entities/intent.entity.js';
 import { EntryDraft } from './entry-draft.js';
 import { EditableEntry } from '../storage/editable-entry.js';
 import { statusOf } from '../status/entry-status.js';
-import type { EntryRepository } from '../storage/entry.repository.js';
+import type { EntryStatements } from '../storage/entry-statements.js';
 import type { HorizonRepository } from '../storage/horizon.repository.js';
 import { businessScopeOf, businessTagsOf, intentIdOf } from '../identities.js';
 import type { LedgerTables } from '../storage/ledger-tables.js';
 import { held, HOLD_REASONS, REFUSALS } from './refusals.js';
-import { chooseLedgerAction, type Facts, type HoldCause } from './ledger-action.js';
+import { chooseLedgerAction, type LedgerFacts, type HoldCause } from './ledger-action.js';
 
 export interface LedgerStores {
   readonly dialect: Dialect;
   readonly tables: LedgerTables;
-  readonly entries: EntryRepository;
+  readonly statements: EntryStatements;
   readonly horizons: HorizonRepository;
   readonly commitments: Keyring;
 }
@@ -43,7 +43,7 @@ export class LedgerRun implements Run {
   }
 
   writes(plan: CommitPlan): Sql[] {
-    return [...this.key.writes(plan), ...this.draft.closing(plan)];
+    return [...this.key.writes(plan), ...this.draft.finalWrites(plan)];
   }
 }
 
@@ -63,11 +63,11 @@ export class LedgerClaim implements Claim {
     const { account, operation, businessId, intent } = delivery;
     this.id = key.id;
     this.intentId = intent === undefined ? undefined : intentIdOf(intent);
-    const rivalry =
+    const businessLock =
       businessId === undefined
         ? this.intentId
         : businessScopeOf(account, operation.name, businessId);
-    this.locks = rivalry ? [...key.locks, rivalry] : key.locks;
+    this.locks = businessLock ? [...key.locks, businessLock] : key.locks;
   }
 
   furtherReads(record: FoundRecord | undefined): Sql[] {
@@ -84,15 +84,15 @@ export class LedgerClaim implements Claim {
       this.reads.map(([name], position) => [name, rows[position]]),
     );
     const locked = first.locked && !Number(read.committing?.[0]?.committing);
-    const found = read.entries?.map((row) => entries.read(row)) ?? [];
+    const found = entries.read(read.entries);
     const entry = found.find(({ id }) => id === key.id);
     const record = key.records.read(read.record);
     if (record && !record.expired && (record.response || !entry)) return key.answerFrom(record);
 
     const horizon = stores.horizons.read(read.horizon);
     const { now, recognizedSince = now, gapEnd, holdsUndated } = horizon;
-    const [intent] = read.intent?.map((row) => intents.read(row)) ?? [];
-    const facts: Facts = {
+    const [intent] = intents.read(read.intent);
+    const facts: LedgerFacts = {
       now,
       locked,
       window: delivery.operation.window,
@@ -102,62 +102,61 @@ export class LedgerClaim implements Claim {
       },
       expiredRecord: record && key.compareWith(record),
       rivals: found.filter(({ id }) => id !== key.id),
-      intent: this.intentId === undefined ? undefined : this.judgeIntent(intent, now),
+      intent: this.intentId === undefined ? undefined : this.checkIntent(intent, now),
       firstSent: delivery.firstSent,
       recognizedSince,
       gapEnd,
       holdsUndated,
     };
-    const ruling = chooseLedgerAction(facts, ledger);
+    const action = chooseLedgerAction(facts, ledger);
 
-    const fileOr = (local: LocalState): EditableEntry => {
-      const own = read.effects?.map((row) => effects.read(row)) ?? [];
-      return new EditableEntry(entry ?? this.newEntry(local, now), entry ? own : [], now);
-    };
+    const editableOrNew = (local: LocalState): EditableEntry =>
+      entry
+        ? new EditableEntry(entry, effects.read(read.effects), now)
+        : new EditableEntry(this.newEntry(local, now), [], now);
     const started =
       horizon.recognizedSince === undefined ? [stores.horizons.start(delivery.operation.name)] : [];
-    if (typeof ruling === 'object') {
-      const file = fileOr('unknown');
-      // Another entry has this business id. Use a different `permit`, or the unique index rejects this one.
-      if (!entry && facts.rivals.length > 0) file.change({ permit: tagOf(key.id) });
-      return { ...held(), writes: [...started, ...this.hold(file, ruling.hold, !entry)] };
+    if (typeof action === 'object') {
+      const editable = editableOrNew('unknown');
+      // Another entry has this business id, so the unique index needs a different `permit` here.
+      if (!entry && facts.rivals.length > 0) editable.change({ permit: tagOf(key.id) });
+      return { ...held(), writes: [...started, ...this.hold(editable, action.hold, !entry)] };
     }
-    if (ruling === 'run' || ruling === 'resume') {
-      const resumed = ruling === 'resume';
+    if (action === 'run' || action === 'resume') {
+      const resumed = action === 'resume';
       const intentId = resumed ? undefined : this.intentId;
-      const origin = { delivery, ledger, file: fileOr('unfinished'), resumed, intentId };
-      const draft = new EntryDraft(origin, stores.entries, stores.tables);
-      return new LedgerRun(key, draft, [...started, ...draft.opening()]);
+      const origin = { delivery, ledger, editable: editableOrNew('unfinished'), resumed, intentId };
+      const draft = new EntryDraft(origin, stores.statements);
+      return new LedgerRun(key, draft, [...started, ...draft.firstWrites()]);
     }
-    if (ruling !== 'reconcile') return REFUSALS[ruling]();
-    const file = fileOr('unknown');
-    return { kind: 'reconciled', status: statusOf(file.entry, file.effects) };
+    if (action !== 'reconcile') return REFUSALS[action]();
+    const editable = editableOrNew('unknown');
+    return { kind: 'reconciled', status: statusOf(editable.entry, editable.effects) };
   }
 
-  /** In an order in which an attempt that commits meanwhile shows in the last that it concerns. */
+  /** The order matters: if another attempt commits between two reads, the later one must show it. */
   private get reads(): [ReadName, Sql][] {
     if (this.planned) return this.planned;
     const { key, delivery, ledger, intentId } = this;
-    const { dialect, entries, horizons, tables } = this.stores;
-    const { intents } = tables.all;
+    const { dialect, statements, horizons } = this.stores;
     const reads: [ReadName, Sql][] = (this.planned = []);
-    // Only the lock tells a dead attempt from a running one, and a kill frees it ahead of the commit.
+    // A killed process loses its lock while its commit may still be running, so ask about that too.
     if (ledger.external) {
       reads.push(['committing', sql`SELECT ${dialect.isCommitting(key.id)} AS committing`]);
     }
-    reads.push(['entries', entries.selectWithRivals(key.id, delivery)]);
+    reads.push(['entries', statements.selectWithRivals(key.id, delivery)]);
     reads.push(['horizon', horizons.select(delivery.operation.name)]);
     // Under `reject`, no answer lists an entry's effects.
     if (ledger.afterWindow !== 'reject' || ledger.external) {
-      reads.push(['effects', entries.selectEffects([key.id])]);
+      reads.push(['effects', statements.selectEffects(key.id)]);
     }
-    if (intentId) reads.push(['intent', intents.select(sql`${intents.column.id} = ${intentId}`)]);
-    // Again, since an entry without its record would pass for a key that has expired.
+    if (intentId) reads.push(['intent', statements.selectIntent(intentId)]);
+    // The record is read again, since a new entry without its record would look like an expired key.
     reads.push(['record', key.records.select(key.id)]);
     return reads;
   }
 
-  private judgeIntent(intent: IdempotencyIntent | undefined, now: number): Facts['intent'] {
+  private checkIntent(intent: IdempotencyIntent | undefined, now: number): LedgerFacts['intent'] {
     const { account, operation, businessId = null, digest } = this.delivery;
     const valid =
       intent?.spentBy === null &&
@@ -168,20 +167,20 @@ export class LedgerClaim implements Claim {
   }
 
   /** A dispatcher may be settling the entry's effects meanwhile, so its state is left alone. */
-  private hold(file: EditableEntry, cause: HoldCause, isNew: boolean): Sql[] {
-    const attentionSince = Math.min(file.entry.attentionSince ?? file.now, file.now);
-    file.change({ hold: 'open', sweepAt: null, attentionSince });
-    file.decide('held', { reason: HOLD_REASONS[cause] });
-    const { entries } = this.stores;
-    if (isNew) return entries.inserts(file);
+  private hold(editable: EditableEntry, cause: HoldCause, isNew: boolean): Sql[] {
+    const attentionSince = Math.min(editable.entry.attentionSince ?? editable.now, editable.now);
+    editable.change({ hold: 'open', sweepAt: null, attentionSince });
+    editable.addDecision('held', { reason: HOLD_REASONS[cause] });
+    const { statements } = this.stores;
+    if (isNew) return statements.insert(editable);
 
-    // A sweep may have taken the entry since it was read. The hold then stands on a new one.
+    // A sweep may have taken the entry since it was read. The hold then needs a new entry.
     const substitute: IdempotencyEntry = {
-      ...this.newEntry('unknown', file.now),
-      ...file.entryChanges,
+      ...this.newEntry('unknown', editable.now),
+      ...editable.entryChanges,
       permit: tagOf(this.key.id),
     };
-    return [...entries.updates([file]), entries.insertUnlessPresent(substitute)];
+    return [...statements.update([editable]), statements.insertUnlessPresent(substitute)];
   }
 
   private newEntry(local: LocalState, now: number): IdempotencyEntry {

@@ -6,15 +6,15 @@ import type { Keyring } from '../../keys/keyring.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import type { EntryDraft } from './entry-draft.js';
-import { EntryRepository } from '../storage/entry.repository.js';
+import { EntryStatements } from '../storage/entry-statements.js';
 import { HorizonRepository } from '../storage/horizon.repository.js';
 import { LedgerClaim, LedgerRun, type LedgerStores } from './ledger-claim.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 
-/** The keyring of commitments, which outlive any secret that encrypts responses. */
+/** The keyring that hashes an entry's parameters. Entries outlive the secrets of responses. */
 export const COMMITMENTS = Symbol('commitments');
 
-/** Puts the ledger behind the keys of the operations that have one. */
+/** Extends a key's claim with the ledger, for the operations that have one. */
 @Injectable()
 export class LedgerClaims implements OnModuleInit {
   private readonly logger = new Logger('Idempotency');
@@ -26,16 +26,16 @@ export class LedgerClaims implements OnModuleInit {
     private readonly database: Database,
     operations: OperationRegistry,
     tables: LedgerTables,
-    entries: EntryRepository,
+    statements: EntryStatements,
     horizons: HorizonRepository,
     @Inject(COMMITMENTS) commitments: Keyring,
   ) {
-    this.stores = { dialect: database.dialect, tables, entries, horizons, commitments };
+    this.stores = { dialect: database.dialect, tables, statements, horizons, commitments };
     this.declared = operations.all().flatMap(({ name, ledger }) => (ledger ? [name] : []));
     for (const name of this.declared) tables.assertExist(`Operation "${name}"`);
   }
 
-  /** An app that migrates after it has started loses nothing: a first delivery does the same. */
+  /** A failure is only logged: the app may migrate later, and a first delivery does the same. */
   async onModuleInit(): Promise<void> {
     try {
       for (const name of this.declared) await this.database.query(this.stores.horizons.start(name));

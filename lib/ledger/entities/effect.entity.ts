@@ -44,11 +44,11 @@ export class IdempotencyEffect {
   @Column('int')
   tries!: number;
 
-  /** The claim of the worker that is trying it. */
+  /** Identifies the lease of the worker that is trying it. */
   @Column('varchar', { length: 32, nullable: true })
   token!: string | null;
 
-  /** When a worker may next claim it. Null once it is settled or waits for a person. */
+  /** When a worker may next lease it. Null once it is settled or waits for a person. */
   @Column('bigint', { nullable: true })
   dueAt!: number | null;
 

@@ -12,7 +12,7 @@ export type LocalState = 'committed' | 'refused' | 'unfinished' | 'unknown';
 export type EntryState = 'completed' | 'failed' | 'partial' | 'unknown';
 
 /**
- * The ledger's row for one business operation. It holds no payload. Searches go through 64-bit tags,
+ * The ledger's row for one business operation. It has no payload. Searches go through 64-bit tags,
  * which are small and which no collation can merge. Times are epoch milliseconds.
  */
 @Entity('idempotency_entry')
@@ -39,8 +39,8 @@ export class IdempotencyEntry {
   businessScope!: string | null;
 
   /**
-   * What allowed the effect: 0 for a business id's first, else the intent's tag. Being unique, it
-   * stops a second use of either where no lock did. A failed entry gives it up.
+   * 0 for the first entry of a business id, or else the tag of the intent that allowed it. The
+   * unique index rejects a second use of either, even if a lock was lost. Null once it has failed.
    */
   @Column('bigint', { select: false, nullable: true })
   permit!: string | null;
@@ -52,7 +52,7 @@ export class IdempotencyEntry {
   @Column('bigint')
   acceptedAt!: number;
 
-  /** Its retention, or its grace after release, as configured when it was accepted. */
+  /** How long it is kept after its acceptance or release, as configured when it was accepted. */
   @Column('bigint')
   retention!: number;
 
@@ -60,7 +60,7 @@ export class IdempotencyEntry {
   @Column('bigint', { nullable: true })
   retainUntil!: number | null;
 
-  /** `retainUntil` once it is settled, and null before. */
+  /** `retainUntil` once it has no open review or unsettled effect, and null before. */
   @Index()
   @Column('bigint', { nullable: true })
   sweepAt!: number | null;

@@ -38,11 +38,11 @@ export function approvedDigest(
   return digestContent({ method, params, ...content });
 }
 
-/** A URL carries only text, so an id that the app holds as a number arrives as a string. */
+/** A URL carries only text, so an id that the app has as a number arrives as a string. */
 function asInUrl(values: object): unknown {
-  const spell = (_name: string, value: unknown): unknown =>
+  const toText = (_name: string, value: unknown): unknown =>
     typeof value === 'number' || typeof value === 'bigint' || typeof value === 'boolean'
       ? String(value)
       : value;
-  return JSON.parse(JSON.stringify(values, spell));
+  return JSON.parse(JSON.stringify(values, toText));
 }

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
 import { types } from 'node:util';
+import { In, IsNull, LessThanOrEqual, MoreThan } from 'typeorm';
 import { Database } from '../../storage/database.js';
-import { sql } from '../../database/sql.js';
 import { oneOf } from '../../operation/option-values.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import { assertSigned, type Signature } from './signature.js';
@@ -13,7 +13,12 @@ import { isSettled } from '../status/derived-columns.js';
 const BATCH = 200;
 
 export interface GapDeclaration extends Signature {
-  /** The time of the backup that was restored. */
+  /**
+   * The time of the backup that was restored.
+   *
+   * It is kept with the gap, and changes no answer: a key that was first sent earlier may still
+   * have run in the gap.
+   */
   from: Date;
   /** When the lost database stopped taking writes, or any time after that. */
   to: Date;
@@ -21,7 +26,7 @@ export interface GapDeclaration extends Signature {
   holdUndated?: boolean;
 }
 
-/** Spans whose writes the database has lost, and all that they put in doubt. */
+/** Records the spans of time whose writes the database has lost, as after a restore. */
 @Injectable()
 export class Gaps {
   constructor(
@@ -43,9 +48,9 @@ export class Gaps {
     const holdUndated = oneOf(gap.holdUndated ?? false, [true, false], '"holdUndated" of a gap');
 
     const { gaps, intents } = this.tables.all;
-    const { now } = this.database.dialect;
+    const now = (): string => this.database.nowSql;
     await this.database.transaction(async (transaction) => {
-      await transaction.query(
+      await this.database.execute(
         gaps.insert({
           id: randomBytes(16).toString('hex'),
           startsAt,
@@ -58,40 +63,44 @@ export class Gaps {
           closedBy: null,
           closingReason: null,
         }),
+        transaction,
       );
-      // Any of them may have been spent in the gap.
-      const { spentBy, issuedAt, expiresAt } = intents.column;
-      const inDoubt = sql`${spentBy} IS NULL AND ${issuedAt} <= ${endsAt} AND ${expiresAt} > ${now}`;
-      await transaction.query(intents.update({ expiresAt: now }, inDoubt));
+      // An intent that looks unspent may have been spent in the gap, so it must expire.
+      const expireIntents = intents
+        .update({ expiresAt: now })
+        .where({ spentBy: IsNull(), issuedAt: LessThanOrEqual(endsAt) })
+        .andWhere(`expiresAt > ${now()}`);
+      await this.database.execute(expireIntents, transaction);
     });
-    await this.doubtEffects(endsAt);
+    await this.markEffectsUnknown(endsAt);
   }
 
-  /** Closes every open gap. Keys that say they are older than one stay held. */
+  /** Closes every open gap. A key that was first sent before a gap's end is still held. */
   async close(signature: Signature): Promise<void> {
     this.tables.assertExist('closeGap()');
     assertSigned(signature);
     const { gaps } = this.tables.all;
     const closing = {
-      closedAt: this.database.dialect.now,
+      closedAt: () => this.database.nowSql,
       closedBy: signature.by,
       closingReason: signature.reason,
     };
-    await this.database.query(gaps.update(closing, sql`${gaps.column.closedAt} IS NULL`));
+    await this.database.execute(gaps.update(closing).where({ closedAt: IsNull() }));
   }
 
-  private async doubtEffects(gapEnd: number): Promise<void> {
+  private async markEffectsUnknown(gapEnd: number): Promise<void> {
     const { effects } = this.tables.all;
-    const { id, state, createdAt } = effects.column;
+    const unsettled = { state: In(['pending', 'unknown']), createdAt: LessThanOrEqual(gapEnd) };
     for (let after = ''; ;) {
-      const rows = await this.database.query(
-        effects.select(sql`${id} > ${after} AND ${state} IN ('pending', 'unknown')
-          AND ${createdAt} <= ${gapEnd} ORDER BY ${id} LIMIT ${BATCH}`),
-      );
-      const batch = rows.map((row) => effects.read(row));
+      const query = effects
+        .select(['id', 'entryId'])
+        .where({ id: MoreThan(after), ...unsettled })
+        .orderBy('effect.id')
+        .limit(BATCH);
+      const batch = effects.read(await this.database.select(query));
       if (batch.length === 0) return;
-      await this.entries.edit([...new Set(batch.map(({ entryId }) => entryId))], (files) => {
-        for (const file of files) doubt(file, gapEnd);
+      await this.entries.edit([...new Set(batch.map(({ entryId }) => entryId))], (entries) => {
+        for (const editable of entries) markUnknown(editable, gapEnd);
       });
       after = batch.at(-1)?.id ?? after;
     }
@@ -104,10 +113,10 @@ function timeOf(date: unknown): number {
 }
 
 /** An unsettled effect may have gone out as early as it was enqueued, and as late as the gap's end. */
-function doubt(file: EditableEntry, gapEnd: number): void {
-  for (const effect of file.effects) {
+function markUnknown(editable: EditableEntry, gapEnd: number): void {
+  for (const effect of editable.effects) {
     if (isSettled(effect) || effect.createdAt > gapEnd) continue;
-    file.changeEffect(effect, {
+    editable.changeEffect(effect, {
       state: 'unknown',
       token: null,
       firstSentAt:

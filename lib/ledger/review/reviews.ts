@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
+import type { QueryRunner } from 'typeorm';
 import { Database } from '../../storage/database.js';
-import { sql, type Queryable } from '../../database/sql.js';
 import type { HoldState } from '../../protocol/status.js';
 import type { IdempotencyDecision } from '../entities/decision.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
@@ -12,11 +12,11 @@ import { LedgerError } from '../ledger.error.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 import { awaitsReview, isSettled } from '../status/derived-columns.js';
 
-/** The entry that a decision is about. With `version`, it is refused if another has come between. */
-export interface Subject {
+/** The entry that a decision is about. With `version`, the decision fails if the entry has changed. */
+export interface ReviewTarget {
   readonly entryId: string;
   readonly version?: number;
-  /** What `statesOf` gave when it was read. An effect changes its state without any decision. */
+  /** `statesOf` the entry as it was read, since an effect can change without a new version. */
   readonly states?: string;
 }
 
@@ -44,40 +44,44 @@ export class Reviews {
   ) {}
 
   /** Runs `decide` on the locked entry, unless an attempt is running that would write over it. */
-  on<T>(
-    { entryId, version, states }: Subject,
-    decide: (file: EditableEntry, transaction: Queryable) => T | Promise<T>,
+  withLockedEntry<T>(
+    { entryId, version, states }: ReviewTarget,
+    decide: (editable: EditableEntry, transaction: QueryRunner) => T | Promise<T>,
   ): Promise<T> {
-    return this.entries.edit([entryId], async ([file], transaction) => {
-      if (!file) throw new LedgerError('not_found', 'The ledger has no entry for this operation.');
+    return this.entries.edit([entryId], async ([editable], transaction) => {
+      if (!editable)
+        throw new LedgerError('not_found', 'The ledger has no entry for this operation.');
       const isStale =
-        (version !== undefined && version !== file.entry.version) ||
-        (states !== undefined && states !== statesOf(file));
+        (version !== undefined && version !== editable.entry.version) ||
+        (states !== undefined && states !== statesOf(editable));
       if (isStale) {
         throw new LedgerError(
           'conflict',
           'This operation has changed since it was read. Look at it again.',
         );
       }
-      if (file.entry.local === 'unfinished' && (await this.database.isHeld(entryId, transaction))) {
+      if (
+        editable.entry.local === 'unfinished' &&
+        (await this.database.isLocked(entryId, transaction))
+      ) {
         throw new LedgerError(
           'in_progress',
           'An attempt at this operation is running. Wait for it to end.',
         );
       }
-      return decide(file, transaction);
+      return decide(editable, transaction);
     });
   }
 
   async resolve(
-    subject: Subject,
+    target: ReviewTarget,
     outcome: 'happened' | 'dismissed',
     signature: Signature,
     reference?: string,
   ): Promise<void> {
     assertSigned(signature);
-    await this.on(subject, (file) => {
-      const { entry, effects } = file;
+    await this.withLockedEntry(target, (editable) => {
+      const { entry, effects } = editable;
       if (entry.hold === outcome) return;
       if (!awaitsReview(entry, effects)) {
         const why = entry.hold
@@ -86,30 +90,30 @@ export class Reviews {
         throw new LedgerError('conflict', `This operation ${why}.`);
       }
       if (outcome === 'happened') {
-        // Only what the ledger could not know takes the person's word.
+        // A person's decision fills in only what the ledger could not know.
         if (entry.local === 'unknown')
-          file.change({ local: 'committed', ...referenceColumns(reference ?? null) });
+          editable.change({ local: 'committed', ...referenceColumns(reference ?? null) });
         const call = effects.find((effect) => effect.mode === 'inline' && !isSettled(effect));
-        if (call) file.settleEffect(call, 'confirmed', reference);
+        if (call) editable.settleEffect(call, 'confirmed', reference);
       }
-      closeReview(file, outcome);
-      file.decide(outcome, signature);
+      closeReview(editable, outcome);
+      editable.addDecision(outcome, signature);
     });
   }
 
-  /** `commitment` is to the approved parameters; by default they are the entry's own. */
+  /** `commitment` is the hash of the approved parameters, by default the entry's own. */
   async authorize(
-    subject: Subject,
+    target: ReviewTarget,
     signature: Signature,
     terms: { expiresIn: number; commitment?: string; intent?: string },
   ): Promise<IssuedIntent> {
     assertSigned(signature);
-    return this.on(subject, async (file, transaction) => {
-      const { entry, now } = file;
+    return this.withLockedEntry(target, async (editable, transaction) => {
+      const { entry, now } = editable;
       const intent = terms.intent ?? newIntent();
       const id = intentIdOf(intent);
       const expiresAt = now + terms.expiresIn;
-      await transaction.query(
+      await this.database.execute(
         this.tables.all.intents.insert({
           id,
           entryId: entry.id,
@@ -119,22 +123,23 @@ export class Reviews {
           expiresAt,
           spentBy: null,
         }),
+        transaction,
       );
-      if (awaitsReview(entry, file.effects)) closeReview(file, 'authorized');
-      // The intent is swept with this entry, and says who allowed the next one.
-      keepUntil(file, expiresAt + entry.retention);
-      file.decide('authorized', signature, id);
+      if (awaitsReview(entry, editable.effects)) closeReview(editable, 'authorized');
+      // The intent is swept with this entry, which also records who allowed the next operation.
+      keepUntil(editable, expiresAt + entry.retention);
+      editable.addDecision('authorized', signature, id);
       return { intent, expiresAt: new Date(expiresAt) };
     });
   }
 
-  /** Starts the grace of those entries that wait for it, and says how many there were. */
-  release(entryIds: readonly string[]): Promise<number> {
-    return this.entries.edit(entryIds, (files) => {
-      const waiting = files.filter(({ entry }) => entry.retainUntil === null);
-      for (const file of waiting) {
-        file.change({ retainUntil: file.now + file.entry.retention });
-        file.decide('released');
+  /** Starts the retention of the entries that wait for a release, and returns their number. */
+  release(entryIds: string[]): Promise<number> {
+    return this.entries.edit(entryIds, (entries) => {
+      const waiting = entries.filter(({ entry }) => entry.retainUntil === null);
+      for (const editable of waiting) {
+        editable.change({ retainUntil: editable.now + editable.entry.retention });
+        editable.addDecision('released');
       }
       return waiting.length;
     });
@@ -143,21 +148,18 @@ export class Reviews {
   /** Oldest first. */
   async history(entryId: string): Promise<IdempotencyDecision[]> {
     const { decisions } = this.tables.all;
-    const { column } = decisions;
-    const rows = await this.database.query(
-      decisions.select(sql`${column.entryId} = ${entryId} ORDER BY ${column.position}`),
-    );
-    return rows.map((row) => decisions.read(row));
+    const query = decisions.select().where({ entryId }).orderBy('decision.position');
+    return decisions.read(await this.database.select(query));
   }
 }
 
-/** A swept entry could be held anew, so its final answer is kept for a whole retention. */
-function closeReview(file: EditableEntry, hold: HoldState): void {
-  file.change({ hold });
-  keepUntil(file, file.now + file.entry.retention);
+/** Restarts the retention: once the entry is swept, the same request could be held again. */
+function closeReview(editable: EditableEntry, hold: HoldState): void {
+  editable.change({ hold });
+  keepUntil(editable, editable.now + editable.entry.retention);
 }
 
-function keepUntil(file: EditableEntry, time: number): void {
-  const { retainUntil } = file.entry;
-  if (retainUntil !== null && retainUntil < time) file.change({ retainUntil: time });
+function keepUntil(editable: EditableEntry, time: number): void {
+  const { retainUntil } = editable.entry;
+  if (retainUntil !== null && retainUntil < time) editable.change({ retainUntil: time });
 }

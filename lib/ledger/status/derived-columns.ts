@@ -19,7 +19,7 @@ export function isSettled({ state }: Pick<IdempotencyEffect, 'state'>): boolean 
   return state === 'confirmed' || state === 'failed';
 }
 
-/** `completed` and `failed` each need every authority to say the same. */
+/** An entry is `completed` or `failed` only if its own writes and all of its effects agree. */
 export function stateOf(local: LocalState, effects: readonly EffectFacts[]): EntryState {
   if (local === 'unknown' || effects.some(({ state }) => state === 'unknown')) return 'unknown';
   if (local === 'committed') {
@@ -28,7 +28,7 @@ export function stateOf(local: LocalState, effects: readonly EffectFacts[]): Ent
   return effects.every(({ state }) => state === 'failed') ? 'failed' : 'partial';
 }
 
-/** Whether `resolve` has something to close: a hold, or an outcome that will never become whole. */
+/** Whether `resolve` has something to close: a hold, or an entry that cannot complete by itself. */
 export function awaitsReview(entry: EntryFacts, effects: readonly EffectFacts[]): boolean {
   if (entry.hold !== null) return entry.hold === 'open';
   const state = stateOf(entry.local, effects);
@@ -48,8 +48,8 @@ export function deriveColumns(
     unsettled.some((effect) => effect.state === 'unknown' || effect.dueAt === null);
 
   if (!needsPerson && unsettled.length === 0) {
-    const settled = { state, sweepAt: entry.retainUntil, attentionSince: null };
-    return state === 'failed' ? { ...settled, permit: null } : settled;
+    const finished = { state, sweepAt: entry.retainUntil, attentionSince: null };
+    return state === 'failed' ? { ...finished, permit: null } : finished;
   }
   const due = needsPerson ? now : now + OVERDUE_AFTER;
   const attentionSince = Math.min(entry.attentionSince ?? due, due);

@@ -10,7 +10,7 @@ const LOCAL_EFFECT: Record<LocalState, EffectState> = {
   unknown: 'unknown',
 };
 
-/** From the effects as they are now: a claim makes one `unknown` without touching its entry. */
+/** Does not use `entry.state`, since a lease makes an effect `unknown` without updating that. */
 export function statusOf(
   entry: IdempotencyEntry,
   effects: readonly IdempotencyEffect[],
@@ -28,7 +28,7 @@ export function statusOf(
     key: id,
     ...(reference !== null && { reference }),
   }));
-  // An entry that a hold made is dated by that hold, also once a person has said that it happened.
+  // If a hold created the entry, `acceptedAt` is the time of the hold, so it is left out.
   const sawItRun = entry.local === 'unfinished' || entry.responseStatus !== null;
   return {
     operation: entry.operation,

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../storage/database.js';
-import { sql } from '../../database/sql.js';
 import { RecordRepository } from '../../keys/record.repository.js';
 import type { Identifier } from '../../idempotency.options.js';
 import { textOf } from '../../operation/identifier.js';
@@ -11,7 +10,7 @@ import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { statusOf } from './entry-status.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { HorizonRepository, type Horizon } from '../storage/horizon.repository.js';
-import { businessScopeOf } from '../identities.js';
+import { businessScopeOf, businessTagsOf } from '../identities.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 
 /** Names an operation of one account: by its key, its business id or its resource's reference. */
@@ -21,7 +20,7 @@ export type OperationSelector = { account: Identifier; operation: string } & (
   | { reference: Identifier; key?: undefined; businessId?: undefined }
 );
 
-/** Says what is known of an operation, and no more than that. */
+/** Works out an operation's status from its lock, its entry and its record. */
 @Injectable()
 export class StatusReader {
   constructor(
@@ -39,8 +38,8 @@ export class StatusReader {
     const inProgress: OperationStatus = { operation, state: 'in_progress' };
     // On SQLite a read would wait for the very attempt that it asks about.
     if (lock && this.database.running.has(lock)) return inProgress;
-    // The lock first: an attempt that commits between the two is then seen in one or the other.
-    const locked = lock !== undefined && (await this.database.isHeld(lock));
+    // The lock is checked first, so that an attempt which commits meanwhile shows in the reads below.
+    const locked = lock !== undefined && (await this.database.isLocked(lock));
 
     const byKey = selector.key !== undefined;
     const [entry] = byKey && !this.tables.exist ? [] : await this.entriesOf(selector);
@@ -69,32 +68,30 @@ export class StatusReader {
     return { operation, state: 'not_found', ...(recognizedSince && { recognizedSince }) };
   }
 
-  /** Newest first, but one that acted, or may have, before one that failed. */
+  /** Newest first, with failed entries last. */
   async entriesOf(selector: OperationSelector): Promise<IdempotencyEntry[]> {
     this.tables.assertExist('OperationLedger');
     const { operation, key, businessId } = selector;
     const account = textOf(selector.account, 'The account');
     let found: IdempotencyEntry[];
     if (key !== undefined) {
-      found = await this.entries.where(
-        this.entries.hasId(keyId(account, operation, textOf(key, 'The key'))),
-      );
+      found = await this.entries.findBy({ id: keyId(account, operation, textOf(key, 'The key')) });
     } else if (businessId !== undefined) {
       const id = textOf(businessId, 'The business id');
-      found = await this.entries.where(this.entries.hasBusinessId(account, operation, id));
+      found = await this.entries.findBy(businessTagsOf(account, operation, id));
     } else {
-      const { referenceTag, accountTag } = this.tables.all.entries.column;
       const reference = textOf(selector.reference, 'The key, business id or reference');
-      const tagged = await this.entries.where(
-        sql`${referenceTag} = ${tagOf(reference)} AND ${accountTag} = ${tagOf(account)}`,
-      );
+      const tagged = await this.entries.findBy({
+        referenceTag: tagOf(reference),
+        accountTag: tagOf(account),
+      });
       found = tagged.filter((entry) => entry.account === account && entry.operation === operation);
     }
     const failed = (entry: IdempotencyEntry): number => Number(entry.state === 'failed');
     return found.sort((a, b) => failed(a) - failed(b) || b.acceptedAt - a.acceptedAt);
   }
 
-  /** `undefined` where nothing vouches for the operation, such as one that this app does not know. */
+  /** Since when `not_found` proves that it never ran. `undefined` if it proves nothing. */
   private async recognizedSince({
     operation,
     key,

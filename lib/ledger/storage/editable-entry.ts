@@ -44,7 +44,7 @@ export class EditableEntry {
     });
   }
 
-  decide(kind: DecisionKind, { by, reason }: Partial<Signature> = {}, subject?: string): void {
+  addDecision(kind: DecisionKind, { by, reason }: Partial<Signature> = {}, subject?: string): void {
     const { id: entryId, acceptedAt, version: position } = this.entry;
     this.decisions.push({
       id: idOf('decision', entryId, acceptedAt, position),
@@ -59,15 +59,14 @@ export class EditableEntry {
     this.change({ version: position + 1 });
   }
 
-  /** For once the changes so far have been written. */
+  /** Call it once the changes so far have been written. */
   forgetChanges(): void {
     this.entryChanges = {};
     this.effectChanges = new Map();
     this.decisions = [];
   }
 
-  /** Brings the columns that follow from the others up to date. */
-  restate(): void {
+  updateDerivedColumns(): void {
     this.change(deriveColumns(this.entry, this.effects, this.now));
   }
 }

@@ -1,10 +1,13 @@
 import { Injectable } from '@nestjs/common';
+import { LessThan, type QueryRunner } from 'typeorm';
 import { Database } from '../../storage/database.js';
-import { sql, type Queryable, type Row, type Sql } from '../../database/sql.js';
+import type { Row, Sql } from '../../database/sql.js';
+import { insertTemplate, StatementTemplate } from '../../database/statement-template.js';
 import { idOf } from '../../protocol/identity.js';
+import type { IdempotencyHorizon } from '../entities/horizon.entity.js';
 import { LedgerTables } from './ledger-tables.js';
 
-/** What the absence of an entry is worth, for one operation. */
+/** For one operation: since when a missing entry proves that a key never ran. */
 export interface Horizon {
   readonly now: number;
   /** Absent until the operation's ledger is turned on. */
@@ -15,16 +18,16 @@ export interface Horizon {
 
 @Injectable()
 export class HorizonRepository {
-  private selection?: Sql;
+  private selectById?: StatementTemplate<{ id: string }>;
 
   constructor(
     private readonly database: Database,
     private readonly tables: LedgerTables,
   ) {}
 
-  /** Send it after the read of the entry: a sweep in between is then seen in one or the other. */
+  /** Send it after the entry is read, so that an entry swept in between shows in the horizon. */
   select(operation: string): Sql {
-    return (this.selection ??= this.selectFor(operation)).with([idOf('horizon', operation)]);
+    return (this.selectById ??= this.buildSelect()).with({ id: idOf('horizon', operation) });
   }
 
   read([row = {}]: Row[] = []): Horizon {
@@ -33,7 +36,7 @@ export class HorizonRepository {
     return {
       now: Number(row.now),
       recognizedSince: time(row.since),
-      gapEnd: time(row.gap),
+      gapEnd: time(row.gapEnd),
       holdsUndated: Number(row.undated) === 1,
     };
   }
@@ -41,34 +44,35 @@ export class HorizonRepository {
   /** Notes when the operation's ledger was first turned on. Later calls change nothing. */
   start(operation: string): Sql {
     const { horizons } = this.tables.all;
-    const { dialect } = this.database;
-    const row = { id: idOf('horizon', operation), operation, recognizedSince: dialect.now };
-    return dialect.unlessPresent(horizons.insert(row), horizons.column.id);
+    const { dialect, nowSql } = this.database;
+    const insert = insertTemplate<IdempotencyHorizon, object>(horizons, {
+      recognizedSince: () => nowSql,
+    });
+    const row = { id: idOf('horizon', operation), operation };
+    return dialect.unlessPresent(insert.with(row), horizons.column.id);
   }
 
-  async lockAll(transaction: Queryable): Promise<void> {
-    const { name, column } = this.tables.all.horizons;
-    await transaction.query(
-      sql`SELECT ${column.id} FROM ${name} ORDER BY ${column.id} ${this.database.dialect.forUpdate}`,
-    );
+  async lockAll(transaction: QueryRunner): Promise<void> {
+    const all = this.tables.all.horizons.select(['id']).orderBy('horizon.id');
+    await this.database.selectForUpdate(all, transaction);
   }
 
-  async advance(transaction: Queryable, operation: string, to: number): Promise<void> {
-    const { horizons } = this.tables.all;
-    const isEarlier = sql`${this.isOf(operation)} AND ${horizons.column.recognizedSince} < ${to}`;
-    await transaction.query(horizons.update({ recognizedSince: to }, isEarlier));
+  advance(operation: string, to: number, transaction: QueryRunner): Promise<void> {
+    const update = this.tables.all.horizons
+      .update({ recognizedSince: to })
+      .where({ id: idOf('horizon', operation), recognizedSince: LessThan(to) });
+    return this.database.execute(update, transaction);
   }
 
-  private selectFor(operation: string): Sql {
+  private buildSelect(): StatementTemplate<{ id: string }> {
     const { horizons, gaps } = this.tables.all;
-    const { endsAt, holdsUndated, closedAt } = gaps.column;
-    return sql`SELECT ${this.database.dialect.now} AS now,
-      (SELECT ${horizons.column.recognizedSince} FROM ${horizons.name} WHERE ${this.isOf(operation)}) AS since,
-      MAX(${endsAt}) AS gap, MAX(CASE WHEN ${closedAt} IS NULL THEN ${holdsUndated} END) AS undated
-      FROM ${gaps.name}`;
-  }
-
-  private isOf(operation: string): Sql {
-    return sql`${this.tables.all.horizons.column.id} = ${idOf('horizon', operation)}`;
+    const since = horizons.select(['recognizedSince']).where('horizon.id = :id');
+    const query = gaps
+      .select([])
+      .addSelect(this.database.nowSql, 'now')
+      .addSelect(`(${since.getQuery()})`, 'since')
+      .addSelect('MAX(gap.endsAt)', 'gapEnd')
+      .addSelect('MAX(CASE WHEN gap.closedAt IS NULL THEN gap.holdsUndated END)', 'undated');
+    return new StatementTemplate(query.getQuery());
   }
 }

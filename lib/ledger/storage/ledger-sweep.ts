@@ -1,45 +1,46 @@
 import { Injectable } from '@nestjs/common';
+import { In } from 'typeorm';
 import { Database } from '../../storage/database.js';
-import { sql } from '../../database/sql.js';
 import type { Sweepable } from '../../keys/sweeper.js';
-import { EntryRepository } from './entry.repository.js';
 import { HorizonRepository } from './horizon.repository.js';
 import { LedgerTables } from './ledger-tables.js';
 
-/** Forgets settled entries past their retention, and stops vouching for their time in the same commit. */
+/** Deletes entries that are past their retention, and advances the horizons in the same commit. */
 @Injectable()
 export class LedgerSweep implements Sweepable {
   constructor(
     private readonly database: Database,
     private readonly tables: LedgerTables,
-    private readonly entries: EntryRepository,
     private readonly horizons: HorizonRepository,
   ) {}
 
   async sweep(limit: number): Promise<number> {
     if (!this.tables.exist) return 0;
-    const { entries } = this.tables.all;
-    const { sweepAt } = entries.column;
-    const { now, skipLocked } = this.database.dialect;
+    const { entries, effects, decisions, intents } = this.tables.all;
+    const expired = entries
+      .select(['id', 'operation', 'acceptedAt'])
+      .where(`entry.sweepAt <= ${this.database.nowSql}`)
+      .orderBy('entry.sweepAt')
+      .limit(limit)
+      .setOnLocked('skip_locked');
 
     return this.database.transaction(async (transaction) => {
       // Sweepers take turns. On MySQL a delete also waits for rows that it does not name, so two
       // that had each locked a batch would deadlock.
       await this.horizons.lockAll(transaction);
-      const rows = await transaction.query(
-        entries.select(sql`${sweepAt} <= ${now} ORDER BY ${sweepAt} LIMIT ${limit} ${skipLocked}`),
-      );
-      if (rows.length === 0) return 0;
-      const swept = rows.map((row) => entries.read(row));
+      const swept = entries.read(await this.database.selectForUpdate(expired, transaction));
+      if (swept.length === 0) return 0;
 
       for (const operation of new Set(swept.map((entry) => entry.operation))) {
         const times = swept.flatMap((entry) =>
           entry.operation === operation ? entry.acceptedAt : [],
         );
-        await this.horizons.advance(transaction, operation, Math.max(...times) + 1);
+        await this.horizons.advance(operation, Math.max(...times) + 1, transaction);
       }
-      for (const statement of this.entries.deletes(swept.map(({ id }) => id))) {
-        await transaction.query(statement);
+      const ids = swept.map(({ id }) => id);
+      await this.database.execute(entries.delete().where({ id: In(ids) }), transaction);
+      for (const table of [effects, decisions, intents]) {
+        await this.database.execute(table.delete().where({ entryId: In(ids) }), transaction);
       }
       return swept.length;
     });

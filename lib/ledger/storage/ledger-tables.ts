@@ -17,7 +17,7 @@ export const LEDGER_ENTITIES = [
   IdempotencyGap,
 ];
 
-interface Tables {
+export interface Tables {
   readonly entries: Table<IdempotencyEntry>;
   readonly effects: Table<IdempotencyEffect>;
   readonly intents: Table<IdempotencyIntent>;
@@ -38,16 +38,16 @@ export class LedgerTables {
 
   get all(): Tables {
     return (this.tables ??= {
-      entries: this.database.table(IdempotencyEntry),
-      effects: this.database.table(IdempotencyEffect),
-      intents: this.database.table(IdempotencyIntent),
-      decisions: this.database.table(IdempotencyDecision),
-      horizons: this.database.table(IdempotencyHorizon),
-      gaps: this.database.table(IdempotencyGap),
+      entries: this.database.table(IdempotencyEntry, 'entry'),
+      effects: this.database.table(IdempotencyEffect, 'effect'),
+      intents: this.database.table(IdempotencyIntent, 'intent'),
+      decisions: this.database.table(IdempotencyDecision, 'decision'),
+      horizons: this.database.table(IdempotencyHorizon, 'horizon'),
+      gaps: this.database.table(IdempotencyGap, 'gap'),
     });
   }
 
-  /** `user` completes "… needs the ledger". */
+  /** `user` names what needs the ledger, for the error. */
   assertExist(user: string): void {
     if (this.exist) return;
     throw new Error(

@@ -29,7 +29,7 @@ const EFFECT: Record<EffectState, (effect: IdempotencyEffect) => string> = {
 };
 
 /** An operation in plain words. */
-export function knowledgeOf({ entry, effects, isRunning }: EntryDetails): {
+export function summarize({ entry, effects, isRunning }: EntryDetails): {
   known: string[];
   unknown: string[];
 } {
