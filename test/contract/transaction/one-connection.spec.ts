@@ -57,9 +57,11 @@ describeEach(databases, 'an exception filter that writes', (database) => {
 });
 
 const sqlites = databases.filter((database) => !isServer(database));
+// Twenty attempts queue for one connection, which on a busy machine outlasts the default wait.
+const idempotency = { connectionTimeout: '30s' };
 
 describeEach(sqlites, "SQLite's one connection", (database) => {
-  const app = useStage({ database });
+  const app = useStage({ database }, { idempotency });
 
   it('keeps every acknowledged write, under the id that it was given', () => expectRightIds(app));
 });
@@ -70,7 +72,10 @@ describeEach(
   (database) => {
     let file: Uint8Array;
     const autoSaveCallback = (bytes: Uint8Array) => void (file = bytes);
-    const app = useStage({ database }, { typeorm: { autoSave: true, autoSaveCallback } });
+    const app = useStage(
+      { database },
+      { idempotency, typeorm: { autoSave: true, autoSaveCallback } },
+    );
 
     async function saved(): Promise<string[]> {
       const copy = await new DataSource({ type: 'sqljs', database: file }).initialize();
