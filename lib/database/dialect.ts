@@ -40,9 +40,6 @@ export interface Dialect {
   readonly dataSource: DataSource;
   /** The database's clock, in epoch milliseconds. */
   readonly now: Sql;
-  /** Row-lock clauses for a `SELECT`; empty where one writer runs at a time. */
-  readonly forUpdate: Sql;
-  readonly skipLocked: Sql;
   /** How many connections the app has to the primary. */
   readonly poolSize: number;
   /** The level that this server gives a transaction that asks for none. */

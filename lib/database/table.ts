@@ -6,7 +6,7 @@ import type {
   UpdateQueryBuilder,
 } from 'typeorm';
 import { raw, type Row, type Sql } from './sql.js';
-import { withTableName } from './typeorm-table-name.js';
+import { withTableName } from './typeorm/table-name.js';
 
 type Property<Entity> = keyof Entity & string;
 

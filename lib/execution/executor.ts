@@ -114,7 +114,10 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
   ): Promise<Outcome | undefined> {
     const claim = this.ledger.extend(new KeyClaim(delivery, this.records, this.keyring), delivery);
     const { id, locks } = claim;
-    if (this.database.running.has(id)) return inProgress();
+    // A rival for its business id does not cost a key its replay, except on SQLite: there the
+    // ledger cannot be read while that rival has the connection.
+    const { running, dialect } = this.database;
+    if ((dialect.shared ? locks : [id]).some((lock) => running.has(lock))) return inProgress();
 
     let claimed: Claimed;
     try {

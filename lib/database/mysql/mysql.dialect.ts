@@ -1,7 +1,7 @@
 import type { DataSource, EntityMetadata } from 'typeorm';
 import type { IsolationLevel } from '../../idempotency.options.js';
 import type { ClaimSession, Dialect } from '../dialect.js';
-import { connectBesidePool, connectOrRelease, createOwnRunner } from '../runners.js';
+import { connectBesidePool, connectOrRelease, createOwnRunner } from '../typeorm/runners.js';
 import type { Session } from '../session.js';
 import { join, raw, sql, type Sql } from '../sql.js';
 import {
@@ -23,8 +23,6 @@ interface PoolOptions {
 export class MysqlDialect implements Dialect {
   /** Through UTC, since the session's time zone repeats an hour every autumn. */
   readonly now = raw(`(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)`);
-  readonly forUpdate = raw('FOR UPDATE');
-  readonly skipLocked = raw('FOR UPDATE SKIP LOCKED');
   readonly implicitCommit =
     /^(?:(?:CREATE|DROP)\b(?!\s+(?:OR\s+REPLACE\s+)?(?:TEMPORARY|PREPARE))|(?:ALTER|TRUNCATE|RENAME|LOCK|GRANT|REVOKE|FLUSH|OPTIMIZE|REPAIR)\b|(?:ANALYZE|CHECK)\s+TABLE|SET\b[^=]*\bautocommit\b)/i;
   readonly factoryIsolation = 'REPEATABLE READ';

@@ -1,6 +1,6 @@
 import type { QueryRunner } from 'typeorm';
 import type { IsolationLevel } from '../../idempotency.options.js';
-import { forgetTransaction, isWrapped, startWrapped } from '../runners.js';
+import { forgetTransaction, isWrapped, startWrapped } from '../typeorm/runners.js';
 import {
   IDLE_GRACE,
   locksLost,

@@ -1,5 +1,5 @@
 import type { ClaimBatch, ClaimReply, ClaimSession } from '../dialect.js';
-import type { SideConnection } from '../runners.js';
+import type { SideConnection } from '../typeorm/runners.js';
 import { CLAIM_LOCK_TIMEOUT } from '../session.js';
 import { raw, sql, type Row, type Sql } from '../sql.js';
 import { noteBackend, sendPipeline, sever, type PgClient } from './pg-pipeline.js';

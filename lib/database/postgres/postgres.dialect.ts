@@ -1,7 +1,7 @@
 import type { DataSource, EntityMetadata } from 'typeorm';
 import type { IsolationLevel } from '../../idempotency.options.js';
 import type { ClaimSession, Dialect } from '../dialect.js';
-import { connectBesidePool, connectOrRelease, createOwnRunner } from '../runners.js';
+import { connectBesidePool, connectOrRelease, createOwnRunner } from '../typeorm/runners.js';
 import type { Session } from '../session.js';
 import { raw, sql, type Sql } from '../sql.js';
 import { renderPostgres, sendPipeline, type PgClient } from './pg-pipeline.js';
@@ -14,8 +14,6 @@ const WATCH_CLIENT = `set_config('client_connection_check_interval', '100', true
 
 export class PostgresDialect implements Dialect {
   readonly now = raw('floor(extract(epoch FROM statement_timestamp()) * 1000)::bigint');
-  readonly forUpdate = raw('FOR UPDATE');
-  readonly skipLocked = raw('FOR UPDATE SKIP LOCKED');
   readonly factoryIsolation = 'READ COMMITTED';
   readonly abortsOnError = true;
   readonly poolSize: number;
@@ -75,7 +73,7 @@ export class PostgresDialect implements Dialect {
 
   deleteBatch(table: Sql, condition: Sql, key: Sql): Sql {
     return sql`DELETE FROM ${table}
-      WHERE ${key} IN (SELECT ${key} FROM ${table} WHERE ${condition} ${this.skipLocked})`;
+      WHERE ${key} IN (SELECT ${key} FROM ${table} WHERE ${condition} FOR UPDATE SKIP LOCKED)`;
   }
 
   async connect(createRunner = () => createOwnRunner(this.dataSource)): Promise<Session> {

@@ -2,7 +2,7 @@ import type { DataSource, Driver, EntityMetadata, QueryRunner } from 'typeorm';
 import { Semaphore } from '../semaphore.js';
 import { join, raw, sql, type Row, type Sql, type SqlValue } from '../sql.js';
 import type { ClaimSession, Dialect } from '../dialect.js';
-import { createOwnRunner } from '../runners.js';
+import { createOwnRunner } from '../typeorm/runners.js';
 import type { Session } from '../session.js';
 import { SqliteSession, type SqliteConnection } from './sqlite.session.js';
 
@@ -21,8 +21,6 @@ interface BetterSqliteDatabase {
 /** sql.js and better-sqlite3. */
 export class SqliteDialect implements Dialect {
   readonly now = raw(`CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)`);
-  readonly forUpdate = raw('');
-  readonly skipLocked = raw('');
   readonly poolSize = 1;
   readonly isolation = 'SERIALIZABLE';
   readonly factoryIsolation = 'SERIALIZABLE';

@@ -1,6 +1,6 @@
 import { IdempotencyService } from 'nestjs-typeorm-idempotency';
 import { sweep } from 'nestjs-typeorm-idempotency/testing';
-import { databases, describeEach, Gate, useApp } from '../../support/index.js';
+import { databases, describeEach, Gate, isServer, useApp } from '../../support/index.js';
 import {
   age,
   DAY,
@@ -94,7 +94,8 @@ describeEach(databases, 'a second effect', (database) => {
       await first;
 
       expect(rival).toBe('409 key_in_progress');
-      expect(replay).toBe('402 replayed');
+      // SQLite has no second connection to read the ledger with.
+      expect(replay).toBe(isServer(database) ? '402 replayed' : '409 key_in_progress');
       expect(await app.count(Shipment)).toBe(1);
     });
   });

@@ -1,5 +1,5 @@
 import { DataSource, type DataSourceOptions, type QueryRunner } from 'typeorm';
-import type { IsolationLevel } from '../idempotency.options.js';
+import type { IsolationLevel } from '../../idempotency.options.js';
 
 /** A runner for the module's own statements, which joins no attempt. */
 export function createOwnRunner(dataSource: DataSource): QueryRunner {
