@@ -86,7 +86,8 @@ describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
 
     expect(outcomeOf(await running.finish())).toBe('201');
     expect(duplicate.status).toBe(409);
-    expect(held.map(({ length }) => length)).toEqual([1, 0, 0]);
+    // The key's, and the one by which its claim connection shows that it lives.
+    expect(held.map(({ length }) => length)).toEqual([2, 0, 0]);
   });
 
   it('makes a retry on a node that lags wait for the record, not run the handler', async () => {

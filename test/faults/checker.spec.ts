@@ -128,6 +128,16 @@ describe('the checker, on routes with a ledger', () => {
     expect(broken(...run)).toEqual([rule]);
   });
 
+  it.each([
+    [true, 1, []],
+    [true, 2, ["the ledger's refusals are true"]],
+    [false, 1, ["the ledger's refusals are true"]],
+  ])('excuses only a released process that races a commit (%s, at %i)', (released, sent, rules) => {
+    const expired = refusal('key_expired', { ...ledger, released, sent });
+
+    expect(broken([original(1, ledger), expired], paid)).toEqual(rules);
+  });
+
   it('finds both keys that acted on one business id', () => {
     const payments = [row(1), { ...row(2), instruction: 'k2' }];
 

@@ -60,6 +60,15 @@ const wasInterrupted = ({ deliveries }: Key) =>
   deliveries.some(({ status = 500 }) => status >= 500);
 const hasActed = ({ rows, charges }: Key) => rows.length + charges.length > 0;
 
+/**
+ * The released version reads a key's record before its entry, and takes a commit that lands between
+ * the two for a record that has expired. It runs nothing then, and a later delivery replays.
+ */
+function isReleasedMisreading({ released, code, sent }: Delivery, { answered }: Key): boolean {
+  const racedWithCommit = answered.length > 0 && answered.every(({ ended }) => sent <= ended);
+  return Boolean(released) && code === 'idempotency_key_expired' && racedWithCommit;
+}
+
 const list = (deliveries: Delivery[]) =>
   deliveries.map((delivery) => `${delivery.id} ${outcomeOf(delivery)} ${delivery.body}`).join('; ');
 
@@ -121,7 +130,9 @@ const RULES: Record<string, (key: Key) => string | false | undefined> = {
     isDismissed && rows.length > 0 && `was dismissed, and has a row from ${rows[0].delivery}`,
 
   "the ledger's refusals are true": (key) => {
-    const wrong = key.refused.filter(({ code }) => key.rows.length > 0 || !REFUSALS[code!](key));
+    const wrong = key.refused
+      .filter((delivery) => !isReleasedMisreading(delivery, key))
+      .filter(({ code }) => key.rows.length > 0 || !REFUSALS[code!](key));
     return wrong.length > 0 && `has ${key.rows.length} rows, and was answered ${list(wrong)}`;
   },
 

@@ -70,7 +70,8 @@ export class Clients {
       patience,
     });
     const code = answer && JSON.parse(answer.body).code;
-    const delivery = { id, instruction, sent, ended: Date.now(), ...answer, code };
+    const released = this.fleet.released.includes(to);
+    const delivery = { id, instruction, sent, ended: Date.now(), released, ...answer, code };
     this.history.push(delivery);
     return delivery;
   }

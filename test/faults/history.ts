@@ -8,6 +8,8 @@ export interface Delivery {
   /** Epoch milliseconds. */
   sent: number;
   ended: number;
+  /** It went to a process of the released version. */
+  released?: boolean;
   /** Absent where no answer came. */
   status?: number;
   body?: string;
