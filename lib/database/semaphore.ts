@@ -4,9 +4,9 @@ export class Semaphore {
 
   constructor(private free = 1) {}
 
-  /** How many turns nobody has. */
+  /** How many turns nobody has, less those that are waited for. */
   get available(): number {
-    return this.free;
+    return this.free - this.queue.size;
   }
 
   /** Calls `granted` with a turn. The returned function leaves the queue, if it is still in it. */

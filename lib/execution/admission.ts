@@ -100,7 +100,7 @@ export class Admission {
   }
 
   private get room(): number {
-    return Math.min(this.limits.maxRunning - this.running, this.pool.freeSlots);
+    return Math.min(this.limits.maxRunning - this.running, this.pool.room);
   }
 
   /** A few at a time, since a handler takes its connection only when it first writes. */

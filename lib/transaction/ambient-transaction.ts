@@ -90,8 +90,8 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
     sendAside: ConnectionSources['sendAside'],
   ): AttemptTransaction {
     const { dialect, pool, notify, detach } = this;
-    const isolation = this.isolations.get(operation) ?? new Isolation(operation, dialect);
-    this.isolations.set(operation, isolation);
+    let isolation = this.isolations.get(operation);
+    if (!isolation) this.isolations.set(operation, (isolation = new Isolation(operation, dialect)));
     const { createAppRunner } = this.joined;
     const sources = { dialect, pool, sendAside, createAppRunner, detach };
     const connection = new AttemptConnection(sources, operation, this.current()?.connection);

@@ -3,6 +3,9 @@ import type { Dialect } from '../database/dialect.js';
 import { Semaphore } from '../database/semaphore.js';
 import type { Session } from '../database/session.js';
 
+/** While slots come back this often, a short queue for them is no overload. */
+const MOVING_WITHIN = 5;
+
 export interface ConnectionRequest {
   /** For a handler's transaction, which may stay open while the handler wants another connection. */
   readonly takesSlot?: boolean;
@@ -24,6 +27,7 @@ export class ConnectionPool {
   /** Called when a slot has been given back. */
   onRelease?: () => void;
   private readonly slots: Semaphore;
+  private lastRelease = -Infinity;
 
   constructor(
     private readonly dialect: Dialect,
@@ -32,8 +36,10 @@ export class ConnectionPool {
     this.slots = new Semaphore(Math.max(1, dialect.poolSize - 1));
   }
 
-  get freeSlots(): number {
-    return this.slots.available;
+  /** How many more transactions could have a slot at once, or in a moment. */
+  get room(): number {
+    const isMoving = performance.now() - this.lastRelease < MOVING_WITHIN;
+    return this.slots.available + (isMoving ? this.dialect.poolSize : 0);
   }
 
   /** `undefined` if no connection could be had in time. */
@@ -67,6 +73,7 @@ export class ConnectionPool {
       if (!hasSlot) return;
       hasSlot = false;
       this.slots.release();
+      this.lastRelease = performance.now();
       this.onRelease?.();
     };
     if (isLate()) return void freeSlot();

@@ -26,7 +26,8 @@ function framesWith(dataSource: DataSource, scope: Scope | undefined): Frame[] {
   const frames = storage.getStore()?.filter((frame) => frame.dataSource !== dataSource) ?? [];
   if (!scope) return frames;
   const attemptScope = scope.host.isAttempt ? scope : currentAttemptScope(dataSource);
-  return [...frames, { dataSource, scope, attemptScope }];
+  frames.push({ dataSource, scope, attemptScope });
+  return frames;
 }
 
 /** The scope that the calling flow was started in. It may have ended since. */

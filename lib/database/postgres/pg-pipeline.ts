@@ -1,5 +1,6 @@
 import { StatementError } from '../session.js';
 import type { Row, Sql } from '../sql.js';
+import { bindAndExecute } from './pg-messages.js';
 
 /** The parts of `pg`'s client and wire connection that a pipeline uses. */
 export interface PgClient {
@@ -16,12 +17,10 @@ export interface PgClient {
 }
 
 export interface PgWire {
-  stream: { cork(): void; uncork(): void };
+  stream: { cork(): void; uncork(): void; write(bytes: Buffer): void };
   close(message: { type: 'S'; name: string }): void;
   parse(message: { name: string; text: string }): void;
-  bind(message: { statement: string; values: (string | null)[] }): void;
-  describe(message: { type: 'P' }): void;
-  execute(message?: object): void;
+  describe(message: { type: 'S'; name: string }): void;
   sync(): void;
 }
 
@@ -29,6 +28,8 @@ interface PreparedStatement {
   readonly name: string;
   /** The names of its columns, once the server has described them. */
   columns?: string[];
+  /** What runs it, if it has no parameters. */
+  constant?: Buffer;
 }
 
 /** Past this many, a connection prepares no more. A statement's text can vary with its data. */
@@ -128,10 +129,15 @@ export function writeStatement(
 ): PreparedStatement {
   const text = renderPostgres(statement);
   const prepared = preparedBy.get(client)?.get(text) ?? prepare(client, wire, text);
-  const values = statement.values.map((value) => (value === null ? null : String(value)));
-  wire.bind({ statement: prepared.name, values });
-  if (describes && !prepared.columns && text.startsWith('SELECT')) wire.describe({ type: 'P' });
-  wire.execute();
+  if (describes && !prepared.columns && text.startsWith('SELECT')) {
+    wire.describe({ type: 'S', name: prepared.name });
+  }
+  const isConstant = statement.values.length === 0;
+  wire.stream.write(
+    isConstant
+      ? (prepared.constant ??= bindAndExecute(prepared.name, []))
+      : bindAndExecute(prepared.name, statement.values),
+  );
   return prepared;
 }
 

@@ -26,8 +26,8 @@ const classes = new WeakMap<PgQueryClass, ReturnType<typeof derive>>();
 /** As `client.query`, with some of the module's statements ahead of it in the same round trip. */
 export function queryAfter(prefix: Prefix, text: string, values: unknown): Promise<unknown> {
   const { Query } = prefix.client.constructor as unknown as { Query: PgQueryClass };
-  const Prefixed = classes.get(Query) ?? derive(Query);
-  classes.set(Query, Prefixed);
+  if (!classes.has(Query)) classes.set(Query, derive(Query));
+  const Prefixed = classes.get(Query) as ReturnType<typeof derive>;
   return new Promise((resolve, reject) => {
     const callback: Callback = (error, result) => (error ? reject(error) : resolve(result));
     prefix.client.query(new Prefixed(prefix, text, values, callback));

@@ -34,7 +34,8 @@ const RESTART = raw('ROLLBACK AND CHAIN');
 const BACKEND = raw('SELECT pg_backend_pid() AS backend');
 const UNLOCK_ALL = raw('SELECT pg_advisory_unlock_all()');
 
-const SESSION_LOCK = /\bpg_(?:try_)?advisory_(un)?lock/gi;
+const SESSION_LOCK = /\bpg_(?:try_)?advisory_(?:un)?lock/i;
+const SESSION_UNLOCK = /\bpg_advisory_unlock/i;
 /** Takes each of the session's advisory locks once more, until the transaction ends. */
 const KEEP_LOCKS = raw(`SELECT CASE
   WHEN objsubid = 1 AND exclusive THEN pg_try_advisory_xact_lock(id)
@@ -109,9 +110,9 @@ export class PostgresSession implements Session {
   }
 
   async execute(statement: AppStatement): Promise<unknown> {
-    for (const [, unlocks] of statement.text.matchAll(SESSION_LOCK)) {
+    if (SESSION_LOCK.test(statement.text)) {
       this.hasAppLocks = true;
-      if (unlocks) this.waiting.push(KEEP_LOCKS);
+      if (SESSION_UNLOCK.test(statement.text)) this.waiting.push(KEEP_LOCKS);
     }
     if (!this.isLazy) await this.flush();
     if (this.waiting.length === 0) return statement.sendOn(this.runner);
