@@ -40,8 +40,18 @@ export interface LedgerOptions {
    * The entry commits before the handler starts. If a pipe refuses the request, or
    * `providerRefused()` is followed by an error that is not recorded, the status stays as it was:
    * `not_found`, or `unknown` on a retry. `reference` also becomes the reference of the call.
+   *
+   * `keyed: true` promises that the handler asks for `downstreamKey()` before every call. An attempt
+   * that ends in an error without having asked has then not acted.
    */
-  external?: { authority: string; window: Duration };
+  external?: { authority: string; window: Duration; keyed?: boolean };
+  /**
+   * Lets a business id run again under a new key once other systems have refused all its effects.
+   *
+   * The entry must have at least one such effect, and their `settled` calls must have committed.
+   * The handler then runs beside the rows that its first run wrote. Default `false`.
+   */
+  freeOnRefusal?: boolean;
 }
 
 /** The options of one operation, as given to `@Idempotent`. */

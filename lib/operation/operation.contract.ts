@@ -5,6 +5,7 @@ import type { OperationContract } from '../protocol/contract.js';
 /** What an operation promises, worked out from the options that it really runs with. */
 export function contractOf(operation: Operation): OperationContract {
   const { ledger } = operation;
+  const external = ledger?.external;
   return {
     scope: ['account', 'operation'],
     keyRequired: operation.required,
@@ -15,7 +16,7 @@ export function contractOf(operation: Operation): OperationContract {
     afterWindow: ledger?.afterWindow ?? 'execute',
     retention: ledger?.retention ?? null,
     businessId: ledger?.id !== undefined,
-    external: ledger?.external ?? null,
+    external: external ? { authority: external.authority, window: external.window } : null,
   };
 }
 
@@ -29,7 +30,8 @@ export function assertConsistent(
     window,
     ledger?.afterWindow,
     ledger?.retention,
-    ledger?.external,
+    ledger?.external?.authority,
+    ledger?.external?.window,
   ];
   if (!known || isDeepStrictEqual(terms(operation), terms(known))) return;
   throw new Error(

@@ -19,7 +19,8 @@ export type HandlerKind = 'route' | 'mutation' | 'payload';
 export interface LedgerTerms extends Pick<LedgerOptions, 'id' | 'reference'> {
   readonly afterWindow: Exclude<AfterWindow, 'execute'>;
   readonly retention: { startsAt: 'acceptance' | 'release'; duration: number };
-  readonly external?: { authority: string; window: number };
+  readonly external?: { authority: string; window: number; keyed: boolean };
+  readonly freeOnRefusal: boolean;
 }
 
 /** An operation with its options resolved and checked. Durations are milliseconds. */
@@ -107,7 +108,17 @@ function resolveLedger(
     external: given.external && {
       authority: label(given.external.authority, `"ledger.external.authority" of ${owner}`),
       window: duration(given.external.window, `"ledger.external.window" of ${owner}`, { min: 0 }),
+      keyed: oneOf(
+        given.external.keyed ?? false,
+        [true, false],
+        `"ledger.external.keyed" of ${owner}`,
+      ),
     },
+    freeOnRefusal: oneOf(
+      given.freeOnRefusal ?? false,
+      [true, false],
+      `"ledger.freeOnRefusal" of ${owner}`,
+    ),
   };
 }
 

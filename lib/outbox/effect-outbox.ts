@@ -56,7 +56,7 @@ export class EffectOutbox {
 
     // The handler may live in another process, which then names the authority at its first try.
     const authority = this.handlers.named(label(name, 'The name of an effect'))?.authority ?? name;
-    const { key, withdraw } = draft.enqueue(name, authority, (id) =>
+    const { key, withdraw } = draft.enqueued.add(name, authority, (id) =>
       sealPayload(this.keyring, name, id, payload),
     );
     this.ambient.attach({

@@ -3,14 +3,13 @@ import type { CommitPlan } from '../../keys/claim-result.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { textOf } from '../../operation/identifier.js';
 import type { LedgerTerms } from '../../operation/operation.js';
-import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import type { EntryStatements } from '../storage/entry-statements.js';
-import { downstreamKeyOf, effectKeyOf, inlineEffectIdOf, referenceColumns } from '../identities.js';
+import { downstreamKeyOf, inlineEffectIdOf, referenceColumns } from '../identities.js';
 import { resendableUntil } from '../provider-window.js';
 import { isSettled } from '../status/derived-columns.js';
-
-type NewEffect = Pick<IdempotencyEffect, 'id' | 'mode' | 'name' | 'authority' | 'payload'>;
+import { EnqueuedEffects } from './enqueued-effects.js';
+import { newEffect } from './new-effect.js';
 
 export interface DraftOrigin {
   readonly delivery: Delivery;
@@ -23,20 +22,19 @@ export interface DraftOrigin {
 
 /** The entry of a running attempt: what it writes before its handler starts, and what at its end. */
 export class EntryDraft {
-  private readonly enqueued = new Map<string, IdempotencyEffect>();
-  private readonly counts = new Map<string, number>();
+  readonly enqueued: EnqueuedEffects;
   /** The handler's own calls that were given a downstream key, and that the provider has not refused. */
   private readonly calls = new Set<string>();
   private readonly startedAt = performance.now();
-  private positions = 0;
   private lastCall?: string;
   private sawRefusal = false;
-  private closed = false;
 
   constructor(
     private readonly origin: DraftOrigin,
     private readonly statements: EntryStatements,
-  ) {}
+  ) {
+    this.enqueued = new EnqueuedEffects(origin.editable);
+  }
 
   get isCertain(): boolean {
     return !this.origin.ledger.external || this.refused;
@@ -58,7 +56,14 @@ export class EntryDraft {
 
     const { authority } = ledger.external;
     const id = inlineEffectIdOf(editable.entry.id);
-    const call = this.effect({ id, mode: 'inline', name: authority, authority, payload: null }, 0);
+    const call = newEffect(editable, {
+      id,
+      position: 0,
+      mode: 'inline',
+      name: authority,
+      authority,
+      payload: null,
+    });
     const sent = {
       state: 'unknown',
       tries: 1,
@@ -69,35 +74,6 @@ export class EntryDraft {
     editable.updateDerivedColumns();
     editable.change({ attentionSince: editable.now + delivery.operation.timeout });
     return [...this.statements.insert(editable), ...this.setSpentBy(editable.entry.id)];
-  }
-
-  /** Adds an effect to be written with the entry. `payloadFor` is given the effect's key. */
-  enqueue(
-    name: string,
-    authority: string,
-    payloadFor: (key: string) => object,
-  ): { key: string; withdraw: () => void } {
-    if (this.closed) {
-      throw new Error(
-        `Effect "${name}" came after its attempt had ended. Await enqueue() in the handler.`,
-      );
-    }
-    // A withdrawn effect gives its position back, or a retried inner transaction would change the key.
-    const keyAt = (at: number): string => effectKeyOf(this.origin.editable.entry.id, name, at);
-    let position = this.counts.get(name) ?? 0;
-    while (this.enqueued.has(keyAt(position))) position++;
-    const id = keyAt(position);
-    const effect = this.effect(
-      { id, mode: 'outbox', name, authority, payload: payloadFor(id) },
-      ++this.positions,
-    );
-    this.counts.set(name, position + 1);
-    this.enqueued.set(id, effect);
-    const withdraw = (): void => {
-      this.enqueued.delete(id);
-      this.counts.delete(name);
-    };
-    return { key: id, withdraw };
   }
 
   downstreamKey(name: string): string {
@@ -122,12 +98,14 @@ export class EntryDraft {
   }
 
   finalWrites(plan: CommitPlan): Sql[] {
-    this.closed = true;
+    const enqueued = this.enqueued.close();
+    const added = plan.response && plan.keepsWrites ? enqueued : [];
     const { editable, ledger, resumed } = this.origin;
     const { id } = editable.entry;
     if (!ledger.external) {
       if (!plan.response) return [];
-      editable.effects.push(...this.recordAnswer(plan));
+      this.recordAnswer(plan);
+      editable.effects.push(...added);
       editable.updateDerivedColumns();
       return [...this.statements.insert(editable), ...this.setSpentBy(id)];
     }
@@ -138,7 +116,7 @@ export class EntryDraft {
       return [...this.statements.delete(id), ...this.setSpentBy(null)];
     }
     editable.forgetChanges();
-    const added = plan.response ? this.recordAnswer(plan) : [];
+    if (plan.response) this.recordAnswer(plan);
     const call = editable.effects.find(({ mode }) => mode === 'inline');
     // Without a recorded answer the call stays unknown: an earlier attempt may have made it.
     if (call && !isSettled(call) && plan.response) {
@@ -155,8 +133,7 @@ export class EntryDraft {
     ];
   }
 
-  /** Writes a recorded answer into the entry, and gives the effects that commit with it. */
-  private recordAnswer({ response, failed, keepsWrites, result }: CommitPlan): IdempotencyEffect[] {
+  private recordAnswer({ response, failed, result }: CommitPlan): void {
     const { editable, ledger, delivery } = this.origin;
     editable.change({
       local: failed ? 'refused' : 'committed',
@@ -172,7 +149,6 @@ export class EntryDraft {
         referenceColumns(reference === null ? null : textOf(reference, '"ledger.reference"')),
       );
     }
-    return keepsWrites ? [...this.enqueued.values()] : [];
   }
 
   /** An entry that fails at its first attempt has not used its intent up. */
@@ -186,24 +162,6 @@ export class EntryDraft {
     const { external } = this.origin.ledger;
     if (external) return external;
     throw needsExternal(caller, this.origin.delivery.operation.name);
-  }
-
-  private effect(given: NewEffect, position: number): IdempotencyEffect {
-    const { entry, now } = this.origin.editable;
-    return {
-      ...given,
-      ...referenceColumns(null),
-      entryId: entry.id,
-      position,
-      state: 'pending',
-      tries: 0,
-      token: null,
-      dueAt: now,
-      createdAt: now,
-      firstSentAt: null,
-      lastSentAt: null,
-      settledAt: null,
-    };
   }
 }
 

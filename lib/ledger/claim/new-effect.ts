@@ -1,0 +1,22 @@
+import type { IdempotencyEffect } from '../entities/effect.entity.js';
+import { referenceColumns } from '../identities.js';
+import type { EditableEntry } from '../storage/editable-entry.js';
+
+type Given = Pick<IdempotencyEffect, 'id' | 'position' | 'mode' | 'name' | 'authority' | 'payload'>;
+
+/** The row of an effect that has not been tried. */
+export function newEffect({ entry, now }: EditableEntry, given: Given): IdempotencyEffect {
+  return {
+    ...given,
+    ...referenceColumns(null),
+    entryId: entry.id,
+    state: 'pending',
+    tries: 0,
+    token: null,
+    dueAt: now,
+    createdAt: now,
+    firstSentAt: null,
+    lastSentAt: null,
+    settledAt: null,
+  };
+}
