@@ -85,9 +85,11 @@ function userId(request?: { user?: { id?: string; sub?: string } }): string | un
   return id;
 }
 
-export function digestOf(content: Content): Buffer {
+export function digestOf(content: Content): Pick<Delivery, 'digest' | 'inputError'> {
   try {
-    return digestContent(content);
+    let inputError: TypeError | undefined;
+    const digest = digestContent(content, (value) => (inputError ??= hiddenStateError(value)));
+    return { digest, inputError };
   } catch (error) {
     if (!(error instanceof TooDeepError)) throw error;
     throw new IdempotencyError(
@@ -95,6 +97,14 @@ export function digestOf(content: Content): Buffer {
       `The body is nested more than ${MAX_DEPTH} levels deep.`,
     );
   }
+}
+
+function hiddenStateError(value: object | symbol): TypeError {
+  return new TypeError(
+    `The input holds a ${value.constructor.name}, whose state is not all in its properties, so a ` +
+      `retry could not be told from another input. It was not run. Pass plain data, or give the ` +
+      `class a toJSON().`,
+  );
 }
 
 /** The rest of a delivery whose whole content is one value: a payload, or a mutation's arguments. */
@@ -105,7 +115,7 @@ export function valueFields(
   headers: HeaderFields,
 ): Omit<Delivery, 'account' | 'key'> {
   const body = operation.fingerprint ? operation.fingerprint(request) : value;
-  return { operation, digest: digestOf({ body }), ...ledgerFields(operation, request, headers) };
+  return { operation, ...digestOf({ body }), ...ledgerFields(operation, request, headers) };
 }
 
 /** What the ledger reads from a request. Without a ledger, none of it is looked at. */

@@ -154,6 +154,8 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
       return stored === 'busy' ? busy() : result;
     }
     if (result.kind !== 'run') return result;
+    // Only now, so that what version 0.1.0 recorded for such an input is still replayed.
+    if (delivery.inputError) throw delivery.inputError;
     if (!place.take()) return undefined;
 
     this.ledger.adopt(delivery, result);

@@ -7,6 +7,8 @@ export interface Delivery {
   readonly key: string;
   /** The digest of what was asked, from which the fingerprint and the commitment derive. */
   readonly digest: Buffer;
+  /** Set where another input could have the same digest, so that the delivery must not run. */
+  readonly inputError?: TypeError;
   readonly businessId?: string;
   readonly intent?: string;
   /** When the sender says that it first sent the instruction, in epoch milliseconds. */

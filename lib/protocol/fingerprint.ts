@@ -1,5 +1,6 @@
 import { hash } from 'node:crypto';
 import { isAnyArrayBuffer, isPromise } from 'node:util/types';
+import { hasHiddenState } from './hidden-state.js';
 
 export const MAX_DEPTH = 200;
 
@@ -19,23 +20,27 @@ export class HashedBytes {
   constructor(readonly sha256: string) {}
 }
 
+/** Is given each value whose digest leaves out some of its state. */
+type OnHidden = (value: object | symbol) => void;
+
 /**
  * Stored fingerprints and commitments derive from this digest, so its input format is fixed for
  * good. A missing part equals an empty one: platforms disagree on which an absent body is.
  */
-export function digestContent(content: Content): Buffer {
+export function digestContent(content: Content, onHidden?: OnHidden): Buffer {
   const { method = '', params = {}, query = {}, body = {}, files = [] } = content;
-  const parts = [method, params, query, body, files].map((part) => canonical(part, 1));
+  const parts = [method, params, query, body, files].map((part) => canonical(part, 1, onHidden));
   return hash('sha256', parts.join('\n'), 'buffer');
 }
 
 /** RFC 8785 for JSON values. Other values get a form that no JSON value has, so they cannot collide. */
-function canonical(value: unknown, depth: number): string {
+function canonical(value: unknown, depth: number, onHidden?: OnHidden): string {
+  if (typeof value === 'symbol') onHidden?.(value);
   if (typeof value === 'number' || typeof value === 'bigint') return String(value);
   if (typeof value !== 'object' || value === null) return JSON.stringify(value) ?? 'null';
   if (depth > MAX_DEPTH) throw new TooDeepError();
 
-  const inner = (member: unknown): string => canonical(member, depth + 1);
+  const inner = (member: unknown): string => canonical(member, depth + 1, onHidden);
   if (Array.isArray(value)) return `[${value.map(inner).join(',')}]`;
   if (value instanceof HashedBytes) return `bytes(${value.sha256})`;
   if (ArrayBuffer.isView(value)) {
@@ -56,6 +61,7 @@ function canonical(value: unknown, depth: number): string {
       .join(',')})`;
   }
 
+  if (hasHiddenState(value)) onHidden?.(value);
   const members = value as Record<string, unknown>;
   const names = Object.keys(members).filter((name) => members[name] !== undefined);
   const pairs = names.sort().map((name) => `${JSON.stringify(name)}:${inner(members[name])}`);

@@ -83,8 +83,8 @@ export class HttpTransport implements Transport, OnModuleInit {
     const found = accountOf(this.options, view, context);
     const account = typeof found === 'string' ? found : await found;
     const ledger = ledgerFields(operation, view, headers);
-    const digest = digestOf(contentOf(view, operation, upload));
-    return { operation, account, key, digest, ...ledger };
+    const { digest, inputError } = digestOf(contentOf(view, operation, upload));
+    return { operation, account, key, digest, inputError, ...ledger };
   }
 
   private hookFastify(): void {

@@ -90,7 +90,7 @@ function deliveryOf<Input>(job: RunOptions<Input>, operation: Operation): Delive
     operation,
     key,
     account: checkedAccount(job.account),
-    digest: digestOf({ body: job.input }),
+    ...digestOf({ body: job.input }),
     ...(operation.ledger && {
       businessId: checkedBusinessId(operation.ledger.id?.(job.input)),
       intent: job.intent,
