@@ -2,11 +2,15 @@ import type { Type } from '@nestjs/common';
 import type { MigrationInterface } from 'typeorm';
 import { CreateIdempotencyLedger1798156800001 } from './database/migrations/create-ledger.migration.js';
 import { CreateIdempotencyRecords1798156800000 } from './database/migrations/create-records.migration.js';
+import { ownEntities } from './database/own-entities.js';
 import { IdempotencyRecord } from './keys/idempotency-record.entity.js';
 import { LEDGER_ENTITIES } from './ledger/storage/ledger-tables.js';
 
 /** Spread into the data source's `entities`. Without a ledger, `IdempotencyRecord` is enough. */
-export const idempotencyEntities: Type[] = [IdempotencyRecord, ...LEDGER_ENTITIES];
+export const idempotencyEntities: Type[] = [
+  ...ownEntities({ IdempotencyRecord }),
+  ...LEDGER_ENTITIES,
+];
 
 /** Spread into the data source's `migrations`. They make what `synchronize` would. */
 export const idempotencyMigrations: Type<MigrationInterface>[] = [

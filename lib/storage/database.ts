@@ -1,13 +1,13 @@
 import type { Type } from '@nestjs/common';
 import type {
   DataSource,
-  EntityMetadata,
   ObjectLiteral,
   QueryBuilder,
   QueryRunner,
   SelectQueryBuilder,
 } from 'typeorm';
 import type { Dialect } from '../database/dialect.js';
+import { findOwnMetadata } from '../database/own-entities.js';
 import { sql, type Row, type Sql } from '../database/sql.js';
 import { Table } from '../database/table.js';
 import type { AmbientTransaction } from '../transaction/ambient-transaction.js';
@@ -35,11 +35,11 @@ export class Database {
   }
 
   has(entity: Type): boolean {
-    return findMetadata(this.dataSource, entity.name) !== undefined;
+    return findOwnMetadata(this.dataSource, entity) !== undefined;
   }
 
   table<Entity extends object>(entity: Type<Entity>, alias: string): Table<Entity> {
-    const metadata = findMetadata(this.dataSource, entity.name);
+    const metadata = findOwnMetadata(this.dataSource, entity);
     if (!metadata) {
       throw new Error(
         `Data source "${this.name}" has no ${entity.name} entity, so IdempotencyModule cannot ` +
@@ -124,9 +124,4 @@ export class Database {
       await runner.release();
     }
   }
-}
-
-/** By name, since the CommonJS and ES module copies of an entity can be loaded side by side. */
-function findMetadata(dataSource: DataSource, name: string): EntityMetadata | undefined {
-  return dataSource.entityMetadatas.find(({ targetName }) => targetName === name);
 }

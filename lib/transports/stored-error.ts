@@ -57,8 +57,9 @@ async function instantiate({ message, http, rpc }: StoredError): Promise<Error> 
   }
 }
 
+/** By the name of the export, since a minifier changes that of the class. */
 function builtInType(error: object): string {
   const prototype = Object.getPrototypeOf(error) as object;
-  const { name } = prototype.constructor;
-  return exported[name]?.prototype === prototype ? name : builtInType(prototype);
+  const name = Object.keys(exported).find((each) => exported[each]?.prototype === prototype);
+  return name ?? builtInType(prototype);
 }

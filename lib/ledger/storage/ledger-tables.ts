@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Database } from '../../storage/database.js';
+import { ownEntities } from '../../database/own-entities.js';
 import type { Table } from '../../database/table.js';
 import { IdempotencyDecision } from '../entities/decision.entity.js';
 import { IdempotencyEffect } from '../entities/effect.entity.js';
@@ -8,14 +9,14 @@ import { IdempotencyGap } from '../entities/gap.entity.js';
 import { IdempotencyHorizon } from '../entities/horizon.entity.js';
 import { IdempotencyIntent } from '../entities/intent.entity.js';
 
-export const LEDGER_ENTITIES = [
+export const LEDGER_ENTITIES = ownEntities({
   IdempotencyEntry,
   IdempotencyEffect,
   IdempotencyIntent,
   IdempotencyDecision,
   IdempotencyHorizon,
   IdempotencyGap,
-];
+});
 
 export interface Tables {
   readonly entries: Table<IdempotencyEntry>;

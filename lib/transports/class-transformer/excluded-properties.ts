@@ -1,4 +1,3 @@
-/** class-transformer's decorators have no public reader. `@nestjs/mapped-types` reads this too. */
 interface MetadataStorage {
   getStrategy(type: unknown): 'excludeAll' | 'exposeAll' | 'none';
   getExcludedProperties(type: unknown, direction: number): string[];
@@ -29,7 +28,7 @@ export function visibleEntries(value: object): [string, unknown][] {
     throw new Error(
       `The result contains a ${type.name}, but class-transformer's metadata cannot be read, so its ` +
         `@Exclude properties cannot be left out of the record. The attempt was rolled back. Install ` +
-        `class-transformer 0.5 and keep it out of the bundle, or return instanceToPlain(result).`,
+        `class-transformer 0.5, or return instanceToPlain(result).`,
     );
   }
 
@@ -48,23 +47,29 @@ export function visibleEntries(value: object): [string, unknown][] {
 
 /** Each import is in a try block, where a bundler accepts that the package may be absent. */
 async function loadStorage(): Promise<typeof storage> {
-  let transformer;
+  class Probe {}
   try {
-    transformer = await import('class-transformer');
+    (await import('class-transformer')).Exclude()(Probe.prototype, 'hidden');
   } catch {
     return undefined;
   }
+  // The package has three builds, each with a storage of its own, and a bundler may choose any.
+  for (const build of ['cjs', 'esm5', 'esm2015'] as const) {
+    const found = (await importStorage(build))?.defaultMetadataStorage as
+      MetadataStorage | undefined;
+    if (found?.getExcludedProperties(Probe, CLASS_TO_PLAIN).includes('hidden')) return found;
+  }
+  return 'unreadable';
+}
+
+async function importStorage(
+  build: 'cjs' | 'esm5' | 'esm2015',
+): Promise<{ defaultMetadataStorage: unknown } | undefined> {
   try {
-    const { defaultMetadataStorage: found } = (await import(
-      'class-transformer/cjs/storage.js' as string
-    )) as { defaultMetadataStorage: MetadataStorage };
-    // A bundler may give the app another build of the package, whose decorators write elsewhere.
-    class Probe {}
-    transformer.Exclude()(Probe.prototype, 'hidden');
-    return found.getExcludedProperties(Probe, CLASS_TO_PLAIN).includes('hidden')
-      ? found
-      : 'unreadable';
+    if (build === 'cjs') return await import('class-transformer/cjs/storage.js');
+    if (build === 'esm5') return await import('class-transformer/esm5/storage.js');
+    return await import('class-transformer/esm2015/storage.js');
   } catch {
-    return 'unreadable';
+    return undefined;
   }
 }
