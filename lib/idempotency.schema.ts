@@ -1,5 +1,6 @@
 import type { Type } from '@nestjs/common';
 import type { MigrationInterface } from 'typeorm';
+import { AddIdempotencySettledCalls1798156800002 } from './database/migrations/add-settled-calls.migration.js';
 import { CreateIdempotencyLedger1798156800001 } from './database/migrations/create-ledger.migration.js';
 import { CreateIdempotencyRecords1798156800000 } from './database/migrations/create-records.migration.js';
 import { ownEntities } from './database/own-entities.js';
@@ -16,4 +17,5 @@ export const idempotencyEntities: Type[] = [
 export const idempotencyMigrations: Type<MigrationInterface>[] = [
   CreateIdempotencyRecords1798156800000,
   CreateIdempotencyLedger1798156800001,
+  AddIdempotencySettledCalls1798156800002,
 ];

@@ -6,6 +6,7 @@ import {
 } from '@nestjs/common';
 import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { count, delay } from '../operation/option-values.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
 import { EffectSender } from './effect-sender.js';
@@ -24,6 +25,7 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
     private readonly handlers: HandlerRegistry,
     private readonly effects: EffectRepository,
     private readonly sender: EffectSender,
+    private readonly tables: LedgerTables,
     ambient: AmbientTransaction,
   ) {
     if (dispatch === false) return;
@@ -34,9 +36,10 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
     ambient.beforeDestroy(() => this.onModuleDestroy());
   }
 
-  onApplicationBootstrap(): void {
+  async onApplicationBootstrap(): Promise<void> {
     // This validates the handlers, so it runs even in a process that dispatches nothing.
     const handlers = this.handlers.all();
+    await this.tables.assertMigrated();
     if (!this.settings) return;
     for (const handler of handlers) {
       this.workers.set(

@@ -4,7 +4,9 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import type { DatabaseAddress } from '../support/database.js';
+import { idempotencyMigrations } from 'nestjs-typeorm-idempotency';
+import { DataSource } from 'typeorm';
+import { connectionOptions, type DatabaseAddress } from '../support/database.js';
 import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
 import { Instance } from './instance.js';
@@ -17,6 +19,13 @@ const HOUR = 3_600_000;
 const here = fileURLToPath(new URL('.', import.meta.url));
 
 type Version = 'current' | 'released';
+
+/** Runs the migrations that came after the released version's two. */
+async function migrate(database: DatabaseAddress): Promise<void> {
+  const migrations = idempotencyMigrations.slice(2);
+  const source = await new DataSource({ ...connectionOptions(database), migrations }).initialize();
+  await source.runMigrations().finally(() => source.destroy());
+}
 
 /** App processes on both platforms, with clocks an hour apart, and the provider that they call. */
 export class Fleet {
@@ -47,6 +56,7 @@ export class Fleet {
     // As in an upgrade, the older version has made the tables.
     const [first, ...others] = [...this.released, ...this.current];
     await first.start({ synchronize: true });
+    if (this.released.length > 0) await migrate(databases[0]);
     if (databases[0].name === 'postgres') await allowSlowCommits(databases[0]);
     const wallets = Array.from({ length: WALLETS }, (_, id) => `(${id}, 0)`);
     await queryOnce(databases[0].url, `INSERT INTO wallet (id, balance) VALUES ${wallets}`);

@@ -18,5 +18,9 @@ export function newEffect({ entry, now }: EditableEntry, given: Given): Idempote
     firstSentAt: null,
     lastSentAt: null,
     settledAt: null,
+    reason: null,
+    failingSince: null,
+    settledCallTries: null,
+    settledCallDueAt: null,
   };
 }

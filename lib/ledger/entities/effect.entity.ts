@@ -4,6 +4,7 @@ import type { EffectState } from '../../protocol/status.js';
 /** An entry's action in another system. Times are epoch milliseconds. */
 @Entity('idempotency_effect')
 @Index(['name', 'dueAt'])
+@Index(['name', 'settledCallDueAt'])
 export class IdempotencyEffect {
   /** The key that the provider is sent. */
   @PrimaryColumn('varchar', { length: 32 })
@@ -29,7 +30,7 @@ export class IdempotencyEffect {
   @Column('varchar', { length: 16 })
   state!: EffectState;
 
-  /** Encrypted if `encryption` is set. Null once the effect is settled. */
+  /** Encrypted if `encryption` is set. Null once it is settled and no `settled` call is owed. */
   @Column('json', { select: false, nullable: true })
   payload!: object | null;
 
@@ -64,4 +65,23 @@ export class IdempotencyEffect {
 
   @Column('bigint', { nullable: true })
   settledAt!: number | null;
+
+  /** Why it failed. Encrypted if `encryption` is set. */
+  @Column('json', { nullable: true })
+  reason!: object | null;
+
+  /** When the first try that settled nothing began. */
+  @Column('bigint', { nullable: true })
+  failingSince!: number | null;
+
+  /** How often the `settled` call that it is owed has been tried. Null if none is owed. */
+  @Column('int', { nullable: true })
+  settledCallTries!: number | null;
+
+  /**
+   * When a worker may next lease that call. Null if it waits for a person. `dueAt` cannot serve,
+   * since a worker of version 0.1.0 would take the effect for unsettled.
+   */
+  @Column('bigint', { nullable: true })
+  settledCallDueAt!: number | null;
 }

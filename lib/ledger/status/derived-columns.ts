@@ -4,7 +4,11 @@ import type { EntryState, IdempotencyEntry, LocalState } from '../entities/entry
 /** How long an effect may be pending before a person is shown it. */
 const OVERDUE_AFTER = 5 * 60_000;
 
-type EffectFacts = Pick<IdempotencyEffect, 'state' | 'dueAt'>;
+/** All that an entry's columns may depend on. Of the numbers, only the lowest and null may matter. */
+export type EffectFacts = Pick<
+  IdempotencyEffect,
+  'mode' | 'state' | 'dueAt' | 'failingSince' | 'settledCallTries' | 'settledCallDueAt'
+>;
 type EntryFacts = Pick<IdempotencyEntry, 'local' | 'hold' | 'retainUntil' | 'attentionSince'>;
 
 /** The columns of an entry that follow from its other columns and its effects. */
@@ -17,6 +21,11 @@ export interface DerivedColumns extends Pick<
 
 export function isSettled({ state }: Pick<IdempotencyEffect, 'state'>): boolean {
   return state === 'confirmed' || state === 'failed';
+}
+
+/** True from an effect's settlement until its `settled` call has committed. */
+export function awaitsSettledCall(effect: Pick<IdempotencyEffect, 'settledCallTries'>): boolean {
+  return effect.settledCallTries !== null;
 }
 
 /** An entry is `completed` or `failed` only if its own writes and all of its effects agree. */
@@ -42,16 +51,27 @@ export function deriveColumns(
   now: number,
 ): DerivedColumns {
   const state = stateOf(entry.local, effects);
-  const unsettled = effects.filter((effect) => !isSettled(effect));
-  const needsPerson =
-    awaitsReview(entry, effects) ||
-    unsettled.some((effect) => effect.state === 'unknown' || effect.dueAt === null);
+  const open = effects.filter((effect) => !isSettled(effect) || awaitsSettledCall(effect));
+  const needsPerson = awaitsReview(entry, effects) || open.some(isDoubtfulOrStopped);
+  // A `settled` call may still enqueue an effect, so the business id stays taken until it commits.
+  const freed = state === 'failed' && open.length === 0 && { permit: null };
 
-  if (!needsPerson && unsettled.length === 0) {
-    const finished = { state, sweepAt: entry.retainUntil, attentionSince: null };
-    return state === 'failed' ? { ...finished, permit: null } : finished;
+  if (!needsPerson && open.length === 0) {
+    return { state, sweepAt: entry.retainUntil, attentionSince: null, ...freed };
+  }
+  if (!needsPerson && open.every((effect) => isDelayed(effect, now))) {
+    const firstDue = open.reduce((first, { dueAt }) => Math.min(first, dueAt ?? now), Infinity);
+    return { state, sweepAt: null, attentionSince: firstDue + OVERDUE_AFTER };
   }
   const due = needsPerson ? now : now + OVERDUE_AFTER;
   const attentionSince = Math.min(entry.attentionSince ?? due, due);
-  return { state, sweepAt: null, attentionSince, ...(state === 'failed' && { permit: null }) };
+  return { state, sweepAt: null, attentionSince, ...freed };
+}
+
+function isDoubtfulOrStopped({ state, dueAt, settledCallDueAt }: EffectFacts): boolean {
+  return state === 'unknown' || (dueAt ?? settledCallDueAt) === null;
+}
+
+function isDelayed({ dueAt, failingSince }: EffectFacts, now: number): boolean {
+  return failingSince === null && (dueAt ?? now) > now;
 }

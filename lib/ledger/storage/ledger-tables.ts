@@ -32,6 +32,8 @@ export interface Tables {
 export class LedgerTables {
   readonly exist: boolean;
   private tables?: Tables;
+  /** The first thing that was found to need the ledger. */
+  private user?: string;
 
   constructor(private readonly database: Database) {
     this.exist = LEDGER_ENTITIES.every((entity) => database.has(entity));
@@ -50,10 +52,29 @@ export class LedgerTables {
 
   /** `user` names what needs the ledger, for the error. */
   assertExist(user: string): void {
+    this.user ??= user;
     if (this.exist) return;
     throw new Error(
       `${user} needs the ledger, but data source "${this.database.name}" lacks its entities, so ` +
         `no entry can be stored. Add ...idempotencyEntities to its entities.`,
+    );
+  }
+
+  /** Rejects if the app needs the ledger, and its tables are those of an earlier version. */
+  async assertMigrated(): Promise<void> {
+    if (!this.user) return;
+    const { effects } = this.all;
+    const has = (property: keyof IdempotencyEffect): Promise<boolean> =>
+      this.database.select(effects.select([property]).where('1 = 0')).then(
+        () => true,
+        () => false,
+      );
+    // An app that has no tables yet may create them after its boot.
+    if ((await has('settledCallDueAt')) || !(await has('id'))) return;
+    throw new Error(
+      `${this.user} needs the ledger, but its tables in data source "${this.database.name}" are ` +
+        `from an earlier version, so no effect can be stored or read. Add ` +
+        `...idempotencyMigrations to its migrations, and run them before the app starts.`,
     );
   }
 }

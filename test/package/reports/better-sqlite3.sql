@@ -1,5 +1,6 @@
 -- CreateIdempotencyRecords1798156800000
 -- CreateIdempotencyLedger1798156800001
+-- AddIdempotencySettledCalls1798156800002
 
 CREATE TABLE "idempotency_decision" (
   "id" varchar(32) PRIMARY KEY NOT NULL,
@@ -30,11 +31,17 @@ CREATE TABLE "idempotency_effect" (
   "createdAt" bigint NOT NULL,
   "firstSentAt" bigint,
   "lastSentAt" bigint,
-  "settledAt" bigint);
+  "settledAt" bigint,
+  "reason" json,
+  "failingSince" bigint,
+  "settledCallTries" integer,
+  "settledCallDueAt" bigint);
 
 CREATE INDEX "IDX_df883e86e3364ba11c38b01c99" ON "idempotency_effect" ("entryId");
 
 CREATE INDEX "IDX_8214833d7578e94fa47438670e" ON "idempotency_effect" ("referenceTag");
+
+CREATE INDEX "IDX_1a27f2566ca0515efc6e605f5e" ON "idempotency_effect" ("name", "settledCallDueAt");
 
 CREATE INDEX "IDX_8545d202f677520dd893ac8f80" ON "idempotency_effect" ("name", "dueAt");
 

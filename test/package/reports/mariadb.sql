@@ -1,5 +1,6 @@
 -- CreateIdempotencyRecords1798156800000
 -- CreateIdempotencyLedger1798156800001
+-- AddIdempotencySettledCalls1798156800002
 
 CREATE TABLE `idempotency_decision` (
   `id` varchar(32) NOT NULL,
@@ -31,8 +32,13 @@ CREATE TABLE `idempotency_effect` (
   `firstSentAt` bigint NULL,
   `lastSentAt` bigint NULL,
   `settledAt` bigint NULL,
+  `reason` json NULL,
+  `failingSince` bigint NULL,
+  `settledCallTries` int NULL,
+  `settledCallDueAt` bigint NULL,
   INDEX `IDX_df883e86e3364ba11c38b01c99` (`entryId`),
   INDEX `IDX_8214833d7578e94fa47438670e` (`referenceTag`),
+  INDEX `IDX_1a27f2566ca0515efc6e605f5e` (`name`, `settledCallDueAt`),
   INDEX `IDX_8545d202f677520dd893ac8f80` (`name`, `dueAt`),
   PRIMARY KEY (`id`)) ENGINE=InnoDB;
 
