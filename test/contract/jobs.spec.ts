@@ -29,7 +29,7 @@ const caught = (promise: Promise<unknown>) =>
 
 describeEach(databases, 'run()', (database) => {
   const app = useApp({ database }, { entities: [Invoice] });
-  const { service, run, written } = jobsOf(app);
+  const { run, written } = jobsOf(app);
   afterEach(() => app.expectNothingHeld());
 
   it('writes once and gives the same result again', async () => {
