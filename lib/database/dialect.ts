@@ -3,6 +3,7 @@ import type { IsolationLevel } from '../idempotency.options.js';
 import type { Semaphore } from './semaphore.js';
 import type { Session } from './session.js';
 import type { Row, Sql } from './sql.js';
+import type { QueryUnparsed } from './typeorm/own-reads.js';
 
 /** What the claims that arrived together ask of the database. Locks are 128-bit hex ids. */
 export interface ClaimBatch {
@@ -56,6 +57,8 @@ export interface Dialect {
   readonly implicitCommit?: RegExp;
   /** Where the whole app shares one connection: TypeORM's runner on it, and the turn to use it. */
   readonly shared?: { runner: QueryRunner; turn: Semaphore };
+  /** Where the driver lets an app set type parsers: how the module's own reads avoid them. */
+  readonly queryUnparsed?: QueryUnparsed;
 
   render(statement: Sql): string;
   /** Whether the error is a deadlock or serialization failure that the transaction has survived. */

@@ -62,18 +62,17 @@ export class Table<Entity extends object> {
     return withTableName(this.builder().delete(), this.qualifiedName);
   }
 
-  /** Converts raw rows. Drivers, and their settings, differ in returning numbers and JSON as text. */
+  /** Converts raw rows. Drivers, and their settings, differ in how they return numbers and JSON. */
   read(rows: readonly Row[] = []): Entity[] {
     const { columns } = this.repository.metadata;
     return rows.map((row) => {
       const entity: Row = {};
       for (const { propertyName, type } of columns) {
         const value = row[propertyName];
-        if (typeof value === 'string' && type !== 'varchar' && type !== 'text') {
-          entity[propertyName] = type === 'json' ? JSON.parse(value) : Number(value);
-        } else if (value !== undefined) {
-          entity[propertyName] = value;
-        }
+        if (value === undefined) continue;
+        if (value === null || type === 'varchar' || type === 'text') entity[propertyName] = value;
+        else if (type !== 'json') entity[propertyName] = Number(value);
+        else entity[propertyName] = typeof value === 'string' ? JSON.parse(value) : value;
       }
       return entity as Entity;
     });

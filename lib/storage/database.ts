@@ -10,6 +10,7 @@ import type { Dialect } from '../database/dialect.js';
 import { findOwnMetadata } from '../database/own-entities.js';
 import { sql, type Row, type Sql } from '../database/sql.js';
 import { Table } from '../database/table.js';
+import { ownValues, queryOn } from '../database/typeorm/own-reads.js';
 import type { AmbientTransaction } from '../transaction/ambient-transaction.js';
 
 const SHORT_TRANSACTION_IDLE = 5000;
@@ -51,7 +52,7 @@ export class Database {
   }
 
   select(query: SelectQueryBuilder<ObjectLiteral>, transaction?: QueryRunner): Promise<Row[]> {
-    return this.withRunner(transaction, (runner) => query.setQueryRunner(runner).getRawMany<Row>());
+    return this.read(...query.getQueryAndParameters(), transaction);
   }
 
   /** Locks the rows that it reads. SQLite has no row locks, and runs one transaction at a time. */
@@ -70,11 +71,8 @@ export class Database {
   }
 
   /** For a template's statement, and for SQL that no query builder can write. */
-  async query(statement: Sql, transaction?: QueryRunner): Promise<Row[]> {
-    const result = await this.withRunner(transaction, (runner) =>
-      runner.query(this.dialect.render(statement), [...statement.values], true),
-    );
-    return (result.records ?? []) as Row[];
+  query(statement: Sql, transaction?: QueryRunner): Promise<Row[]> {
+    return this.read(this.dialect.render(statement), statement.values, transaction);
   }
 
   /** A short transaction. It is READ COMMITTED, so that its locks cover only the rows that it reads. */
@@ -110,6 +108,16 @@ export class Database {
       transaction,
     );
     return Number(row?.locked) > 0;
+  }
+
+  private async read(
+    text: string,
+    values: readonly unknown[],
+    transaction: QueryRunner | undefined,
+  ): Promise<Row[]> {
+    const own = ownValues(values, this.dialect.queryUnparsed);
+    const result = await this.withRunner(transaction, (runner) => queryOn(runner, text, own, true));
+    return (result as { records?: Row[] }).records ?? [];
   }
 
   private async withRunner<T>(

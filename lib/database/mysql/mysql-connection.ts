@@ -10,14 +10,12 @@ export const CATCH_UP = raw('SESSION wsrep_sync_wait = @@SESSION.wsrep_sync_wait
 /** Tells one Galera node from another. */
 export const NODE = raw(`CONCAT(@@hostname, ':', @@port)`);
 
+type Callback = (error: (Error & { errno?: number }) | null, result: unknown) => void;
+
 /** The parts of `mysql2`'s connection that the module uses. */
 export interface MysqlConnection {
   threadId: number;
-  query(
-    text: string,
-    values: readonly unknown[],
-    callback: (error: (Error & { errno?: number }) | null, result: unknown) => void,
-  ): void;
+  query(options: object, values: readonly unknown[], callback: Callback): unknown;
   destroy(): void;
   on(event: 'error' | 'end', listener: () => void): void;
   stream?: { destroy(error: Error): void };
@@ -38,12 +36,26 @@ export function renderMysql(statement: Sql): string {
   return statement.text(questionMark);
 }
 
+/** Only a function of the statement's own takes the place of the app's `typeCast`. */
+const typeCast = (_field: unknown, byDefault: () => unknown): unknown => byDefault();
+
+/** As `connection.query`, with the driver's own conversion of values. */
+export function queryUncast(
+  connection: MysqlConnection,
+  statement: string | { sql: string },
+  values: readonly unknown[],
+  callback: Callback,
+): unknown {
+  const options = typeof statement === 'string' ? { sql: statement } : statement;
+  return connection.query({ ...options, typeCast }, values, callback);
+}
+
 export function sendMysql<Result = Row[]>(
   connection: MysqlConnection,
   statement: Sql,
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
-    connection.query(renderMysql(statement), statement.values, (error, result) => {
+    queryUncast(connection, renderMysql(statement), statement.values, (error, result) => {
       if (!error) return resolve(result as Result);
       const rival = error.errno === DUPLICATE_ENTRY || error.errno === DEADLOCK;
       reject(new StatementError(error, rival ? 'rival' : 'rejected'));

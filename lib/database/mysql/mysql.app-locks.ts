@@ -53,7 +53,7 @@ export class MysqlAppLocks {
     const result = await statement.sendOn(this.runner);
     const rows = Array.isArray(result) ? result : (result as { records?: unknown[] }).records;
     // An aggregate over no rows is one row, of zeros and nulls.
-    const isBlank = (cell: unknown): boolean => cell === null || cell === 0 || cell === '0';
+    const isBlank = (cell: unknown): boolean => cell === null || String(cell) === '0';
     if (!rows?.every((row) => Object.values(row as Row).every(isBlank))) return result;
 
     this.hasNamedLocks = true;

@@ -5,6 +5,7 @@ import { connectBesidePool, connectOrRelease, createOwnRunner } from '../typeorm
 import type { Session } from '../session.js';
 import { join, raw, sql, type Sql } from '../sql.js';
 import {
+  queryUncast,
   renderMysql,
   sendMysql,
   type MysqlConnection,
@@ -26,6 +27,7 @@ export class MysqlDialect implements Dialect {
   readonly implicitCommit =
     /^(?:(?:CREATE|DROP)\b(?!\s+(?:OR\s+REPLACE\s+)?(?:TEMPORARY|PREPARE))|(?:ALTER|TRUNCATE|RENAME|LOCK|GRANT|REVOKE|FLUSH|OPTIMIZE|REPAIR)\b|(?:ANALYZE|CHECK)\s+TABLE|SET\b[^=]*\bautocommit\b)/i;
   readonly factoryIsolation = 'REPEATABLE READ';
+  readonly queryUnparsed = queryUncast;
   readonly freshIsolation?: IsolationLevel;
   readonly isolation: IsolationLevel;
   readonly multiPrimary: boolean;

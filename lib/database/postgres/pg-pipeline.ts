@@ -1,9 +1,10 @@
 import { StatementError } from '../session.js';
 import type { Row, Sql } from '../sql.js';
 import { bindAndExecute } from './pg-messages.js';
+import { queryAsText, type ParsingClient } from './pg-unparsed.js';
 
 /** The parts of `pg`'s client and wire connection that a pipeline uses. */
-export interface PgClient {
+export interface PgClient extends Pick<ParsingClient, 'native'> {
   processID?: number;
   pipeline?: boolean;
   connection?: {
@@ -11,7 +12,6 @@ export interface PgClient {
     on(event: 'commandComplete', listener: (message: { text: string }) => void): void;
   };
   query(query: { submit(wire: PgWire): unknown }): void;
-  query(text: string, values: readonly unknown[]): Promise<{ rows: Row[] }>;
   on(event: 'error', listener: () => void): void;
   end(): Promise<void>;
 }
@@ -112,7 +112,7 @@ async function sendSingly(client: PgClient, statements: readonly Sql[]): Promise
   const results: Row[][] = [];
   for (const statement of statements) {
     try {
-      results.push((await client.query(renderPostgres(statement), statement.values)).rows);
+      results.push((await queryAsText(client, renderPostgres(statement), statement.values)).rows);
     } catch (error) {
       throw new PipelineError(error, statement);
     }

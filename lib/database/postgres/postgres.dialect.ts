@@ -5,6 +5,7 @@ import { connectBesidePool, connectOrRelease, createOwnRunner } from '../typeorm
 import type { Session } from '../session.js';
 import { raw, sql, type Sql } from '../sql.js';
 import { renderPostgres, sendPipeline, type PgClient } from './pg-pipeline.js';
+import { queryAsText } from './pg-unparsed.js';
 import { PostgresClaims } from './postgres.claims.js';
 import { PostgresLocks } from './postgres.locks.js';
 import { PostgresSession, type PostgresServer } from './postgres.session.js';
@@ -16,6 +17,7 @@ export class PostgresDialect implements Dialect {
   readonly now = raw('floor(extract(epoch FROM statement_timestamp()) * 1000)::bigint');
   readonly factoryIsolation = 'READ COMMITTED';
   readonly abortsOnError = true;
+  readonly queryUnparsed = queryAsText;
   readonly poolSize: number;
 
   static async create(dataSource: DataSource, namespace: string): Promise<PostgresDialect> {

@@ -1,4 +1,5 @@
 import type { QueryRunner } from 'typeorm';
+import { queryOn } from '../../database/typeorm/own-reads.js';
 import type { Statement } from '../scope.js';
 
 type Broadcaster = QueryRunner['broadcaster'];
@@ -62,7 +63,7 @@ export class RunnerStatement implements Statement {
     const { data } = runner;
     runner.data = { ...data, ...this.origin.data };
     try {
-      return await runner.query(text, this.values, this.isBuilt as true);
+      return await queryOn(runner, text, this.values, this.isBuilt);
     } finally {
       runner.data = data;
       this.outcome = broadcaster.last;
