@@ -28,7 +28,7 @@ export {
   type Resolution,
 } from './ledger/operation-ledger.js';
 export type { Approval } from './ledger/review/approval.js';
-export type { GapDeclaration } from './ledger/review/gaps.js';
+export type { GapCorrection, GapDeclaration } from './ledger/review/gaps.js';
 export type { IssuedIntent } from './ledger/review/reviews.js';
 export type { Signature } from './ledger/review/signature.js';
 export type { OperationSelector } from './ledger/status/status.reader.js';

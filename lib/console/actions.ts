@@ -17,6 +17,7 @@ export const ACTIONS = {
   fail: { kind: 'effect_failed', notice: 'The effect is settled as not happened.' },
   happened: { kind: 'happened', notice: 'The operation is settled as already happened.' },
   dismiss: { kind: 'dismissed', notice: 'The operation is dismissed.' },
+  allow: { kind: 'never_ran', notice: 'The request will run when the caller sends it again.' },
   authorize: { kind: 'authorized', notice: 'A new operation is authorized.' },
 } as const satisfies Record<string, { kind: DecisionKind; notice: string }>;
 
@@ -75,6 +76,8 @@ export class Actions {
         return this.reviews.resolve(command, 'happened', command, reference);
       case 'dismiss':
         return this.reviews.resolve(command, 'dismissed', command);
+      case 'allow':
+        return this.reviews.resolve(command, 'never_ran', command);
       case 'authorize':
         return this.reviews.authorize(command, command, { expiresIn: INTENT_LIFETIME, intent });
     }

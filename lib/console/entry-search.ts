@@ -6,7 +6,7 @@ import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { IdempotencyEntry } from '../ledger/entities/entry.entity.js';
 import type { IdempotencyIntent } from '../ledger/entities/intent.entity.js';
 import { EntryRepository } from '../ledger/storage/entry.repository.js';
-import { effectIdIn } from '../ledger/identities.js';
+import { businessTagsOf, effectIdsIn } from '../ledger/identities.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { Reviews } from '../ledger/review/reviews.js';
 import { tagOf } from '../protocol/identity.js';
@@ -33,6 +33,8 @@ export interface EntryDetails {
   readonly decisions: IdempotencyDecision[];
   /** The intents that were issued on it, and the one that it spent. */
   readonly intents: IdempotencyIntent[];
+  /** The entries that took its business id after it was refused. */
+  readonly followers: IdempotencyEntry[];
   readonly isRunning: boolean;
   readonly now: number;
 }
@@ -89,8 +91,11 @@ export class EntrySearch {
     const intentRows = await this.database.select(
       intents.select().where([{ entryId: id }, { spentBy: id }]),
     );
+    const { account, operation, businessId } = entry;
+    const tags = businessId === null ? undefined : businessTagsOf(account, operation, businessId);
     return {
       entry,
+      followers: tags ? await this.entries.findBy({ ...tags, follows: id }) : [],
       effects: await this.entries.effectsOf([id]),
       decisions: await this.reviews.history(id),
       intents: intents.read(intentRows),
@@ -114,17 +119,19 @@ export class EntrySearch {
   /** Also matches the key that a provider was sent, since an unknown effect has no reference. */
   private hasReference(reference: string): [condition: string, parameters: object] {
     const { entries, effects } = this.tables.all;
-    const effectId = effectIdIn(reference);
+    const effectIds = effectIdsIn(reference);
     const sources = [
       entries.select(['id']).where('entry.referenceTag = :tag'),
       effects.select(['entryId']).where('effect.referenceTag = :tag'),
-      ...(effectId ? [effects.select(['entryId']).where('effect.id = :effectId')] : []),
+      ...(effectIds.length > 0
+        ? [effects.select(['entryId']).where('effect.id IN (:...effectIds)')]
+        : []),
     ];
     const union = sources.map((source) => source.getQuery()).join(' UNION ');
     // A derived table, since MySQL would run a bare UNION once for every entry.
     return [
       `entry.id IN (SELECT found.id FROM (${union}) found)`,
-      { tag: tagOf(reference), effectId },
+      { tag: tagOf(reference), effectIds },
     ];
   }
 }

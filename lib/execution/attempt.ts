@@ -63,7 +63,10 @@ export class Attempt {
   private async steps(work: Work): Promise<AttemptResult> {
     const { transaction, run } = this;
     try {
-      if (run.first.length > 0) await this.commit(run.first);
+      if (run.first.length > 0) {
+        await this.commit(run.first);
+        if (this.isOverdue) return this.timedOut();
+      }
     } catch (error) {
       if (!(error instanceof StatementError)) throw error;
       if (error.kind === 'rival' || error.kind === 'unlocked') return this.failed(error);
@@ -74,9 +77,13 @@ export class Attempt {
 
     const ending = await work(transaction);
     if (this.isOver) return { kind: 'rolled_back' };
-    // A handler that blocks the process returns before the timer has had its turn.
-    if (performance.now() - this.started >= transaction.operation.timeout) return this.timedOut();
+    if (this.isOverdue) return this.timedOut();
     return this.finish(ending);
+  }
+
+  /** In a process that was blocked, other code can run before the timer has had its turn. */
+  private get isOverdue(): boolean {
+    return performance.now() - this.started >= this.transaction.operation.timeout;
   }
 
   private async finish(ending: Ending): Promise<AttemptResult> {

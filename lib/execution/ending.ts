@@ -66,8 +66,9 @@ export function planCommit(
   const { status, result } = ending;
   const threw = ending.kind === 'threw';
   const failed = threw || status >= 400;
-  if (threw && !(isCertain && operation.recordsThrown)) return free;
+  if (threw && !operation.recordsThrown) return free;
   if (failed && !(handlerEntered && operation.record(status))) return free;
+  if (threw && !isCertain) return { ...free, isRecordable: true };
 
   const response = ending.answer.toStored(status);
   if ('kind' in response) return { ...free, error: response.error };

@@ -16,6 +16,8 @@ export type Answer =
 export interface CommitPlan {
   /** Present if the answer is recorded; otherwise the key is free. */
   readonly response?: StoredResponse;
+  /** The error is one that is recorded, and is not only because a call is in doubt. */
+  readonly isRecordable?: boolean;
   readonly keepsWrites: boolean;
   /** The answer is an error, whether thrown or returned. */
   readonly failed: boolean;

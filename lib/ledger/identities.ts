@@ -1,5 +1,8 @@
 import { idOf, tagOf } from '../protocol/identity.js';
 
+/** So that any text fits into the 65,535 bytes of a `text` column on MySQL. */
+const MAX_REFERENCE_LENGTH = 16_000;
+
 // The database and providers store these results, so none of these functions may ever change.
 
 /** The account, operation and business id that one effect is allowed for. It is also their lock. */
@@ -32,19 +35,33 @@ export function inlineEffectIdOf(entryId: string): string {
   return idOf('inline', entryId);
 }
 
-/** It starts with its effect's id, so that a webhook which quotes it finds the effect. */
+/** It starts with the id of the entry's first call, so that a webhook can find an unnamed one. */
 export function downstreamKeyOf(entryId: string, name: string): string {
   return `${inlineEffectIdOf(entryId)}-${idOf('downstream', name).slice(0, 16)}`;
 }
 
-/** The effect that an effect's key or a downstream key stands for. */
-export function effectIdIn(key: string): string | undefined {
-  return /^([0-9a-f]{32})(?:-[0-9a-f]{16})?$/.exec(key)?.[1];
+/** The id of a call in line that is not its entry's only one. */
+export function callIdOf(downstreamKey: string): string {
+  return idOf('call', downstreamKey);
 }
 
-export function referenceColumns(reference: string | null): {
+/** The ids under which the effect that an effect's key or a downstream key stands for may be stored. */
+export function effectIdsIn(key: string): string[] {
+  const [, id, call] = /^([0-9a-f]{32})(-[0-9a-f]{16})?$/.exec(key) ?? [];
+  if (!id) return [];
+  return call ? [callIdOf(key), id] : [id];
+}
+
+/** Drops what a database would refuse, since a provider may have acted by the time it is saved. */
+export function storedReferenceOf(given: string): string {
+  // Encoding replaces half of a surrogate pair, as the drivers do.
+  return Buffer.from(given.replaceAll('\0', '').slice(0, MAX_REFERENCE_LENGTH)).toString();
+}
+
+export function referenceColumns(given: string | null): {
   reference: string | null;
   referenceTag: string | null;
 } {
+  const reference = given === null ? null : storedReferenceOf(given);
   return { reference, referenceTag: reference === null ? null : tagOf(reference) };
 }

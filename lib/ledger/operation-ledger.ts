@@ -8,7 +8,7 @@ import type { OperationStatus } from '../protocol/status.js';
 import { approvedDigest, type Approval } from './review/approval.js';
 import type { DecisionKind } from './entities/decision.entity.js';
 import type { Signature } from './review/signature.js';
-import { Gaps, type GapDeclaration } from './review/gaps.js';
+import { Gaps, type GapCorrection, type GapDeclaration } from './review/gaps.js';
 import { COMMITMENTS } from './claim/ledger-claims.js';
 import { LedgerError } from './ledger.error.js';
 import { Reviews, type IssuedIntent, type ReviewTarget } from './review/reviews.js';
@@ -17,8 +17,15 @@ import { StatusReader, type OperationSelector } from './status/status.reader.js'
 export const INTENT_LIFETIME = 24 * 60 * 60 * 1000;
 
 export interface Resolution extends Signature {
-  /** `happened`: it ran before. `dismissed`: leave it as it is, and do not run it. */
-  outcome: 'happened' | 'dismissed';
+  /**
+   * `happened`: it ran before. `dismissed`: leave it as it is, and do not run it. `never_ran`: let
+   * the next delivery run under its own key.
+   *
+   * `never_ran` is for a held request of which the ledger has no run, as after a restore. It frees
+   * the business id, and does not stand in for an intent. A gap that is declared later holds the
+   * request again.
+   */
+  outcome: 'happened' | 'dismissed' | 'never_ran';
   /** With `happened`: the reference of the resource or charge that was found. */
   found?: Identifier;
 }
@@ -73,15 +80,16 @@ export class OperationLedger {
   /**
    * Closes a hold, or the review of a partial operation. It is final, and may be repeated.
    *
-   * The other outcome is a `conflict`. The business id stays taken, and after `dismissed` an
-   * unknown outcome stays `unknown`. After `happened`, the reconciled answer is 200 if the original
-   * status is not known. In a call that may be repeated, name the operation by its key, since a
-   * business id can have several entries.
+   * Another outcome is a `conflict`, as is `never_ran` once the request has run. After `happened`
+   * and `dismissed` the business id stays taken, and after `dismissed` an unknown outcome stays
+   * `unknown`. After `happened`, the reconciled answer is 200 if the original status is not known.
+   * In a call that may be repeated, name the operation by its key, since a business id can have
+   * several entries.
    */
   async resolve(decision: OperationSelector & Resolution): Promise<void> {
     const outcome = oneOf(
       decision.outcome,
-      ['happened', 'dismissed'] as const,
+      ['happened', 'dismissed', 'never_ran'] as const,
       '"outcome" of resolve()',
     );
     const reference = decision.found === undefined ? undefined : textOf(decision.found, '"found"');
@@ -109,6 +117,16 @@ export class OperationLedger {
   /** Call it after a restore, before traffic and dispatch start. Each call declares a gap of its own. */
   declareGap(gap: GapDeclaration): Promise<void> {
     return this.gaps.declare(gap);
+  }
+
+  /**
+   * Gives a gap other dates. The declaration is kept beside the correction.
+   *
+   * Requests that are already held stay held, and voided intents stay void. To move `to` later,
+   * stop traffic and dispatch as for `declareGap`.
+   */
+  correctGap(correction: GapCorrection): Promise<void> {
+    return this.gaps.correct(correction);
   }
 
   /** Stops holding undated keys. */

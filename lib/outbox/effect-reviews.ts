@@ -2,10 +2,10 @@ import { Injectable } from '@nestjs/common';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { EditableEntry } from '../ledger/storage/editable-entry.js';
 import { assertSigned, type Signature } from '../ledger/review/signature.js';
-import { effectIdIn } from '../ledger/identities.js';
+import { effectIdsIn } from '../ledger/identities.js';
 import { LedgerError } from '../ledger/ledger.error.js';
 import { Reviews } from '../ledger/review/reviews.js';
-import { isSettled } from '../ledger/status/derived-columns.js';
+import { isInline, isSettled } from '../ledger/status/derived-columns.js';
 import { EffectSender } from './effect-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { isConclusive, isLeased, isSafeToSend, type Finding } from './effect-machine.js';
@@ -39,18 +39,22 @@ export class EffectReviews {
     signature?: Signature,
   ): Promise<void> {
     if (signature) assertSigned(signature);
-    await this.withLockedEffect(target, (editable, effect) => {
-      if (effect.state === state) return;
-      if (isSettled(effect)) {
-        throw new LedgerError(
-          'conflict',
-          `This effect is settled as "${effect.state}", which is final.`,
-        );
-      }
-      if (state === 'failed') assertNotLeased(effect, editable.now);
-      editable.settleEffect(effect, state, storableReference(reference));
-      editable.addDecision(`effect_${state}`, signature, effect.id);
-    });
+    await this.withLockedEffect(
+      target,
+      (editable, effect) => {
+        if (effect.state === state) return;
+        if (isSettled(effect)) {
+          throw new LedgerError(
+            'conflict',
+            `This effect is settled as "${effect.state}", which is final.`,
+          );
+        }
+        if (state === 'failed') assertNotLeased(effect, editable.now);
+        editable.settleEffect(effect, state, storableReference(reference));
+        editable.addDecision(`effect_${state}`, signature, effect.id);
+      },
+      state,
+    );
   }
 
   canCheck(effect: IdempotencyEffect): boolean {
@@ -109,20 +113,26 @@ export class EffectReviews {
   private async withLockedEffect<T>(
     { key, version, states }: EffectTarget,
     decide: (editable: EditableEntry, effect: IdempotencyEffect) => T,
+    settlesAs?: 'confirmed' | 'failed',
   ): Promise<T> {
-    const { id, entryId } = (await this.find(key)).effect;
-    return this.reviews.withLockedEntry({ entryId, version, states }, (editable) => {
-      const effect = editable.effects.find((candidate) => candidate.id === id);
+    const { effect: found } = await this.find(key);
+    const target = { entryId: found.entryId, version, states };
+    return this.reviews.withLockedEntry(target, async (editable, transaction) => {
+      const effect =
+        settlesAs && isInline(found) && key !== found.id
+          ? await this.reviews.callToSettle(editable, key, settlesAs, transaction)
+          : editable.effects.find(({ id }) => id === found.id);
       if (!effect) throw notFound();
       return decide(editable, effect);
     });
   }
 
   private async find(key: string): Promise<{ effect: IdempotencyEffect; now: number }> {
-    const id = effectIdIn(key);
-    const found = id === undefined ? undefined : await this.effects.find(id);
-    if (!found) throw notFound();
-    return found;
+    for (const id of effectIdsIn(key)) {
+      const found = await this.effects.find(id);
+      if (found) return found;
+    }
+    throw notFound();
   }
 
   private handlerOf({ mode, name }: IdempotencyEffect): Handler | undefined {

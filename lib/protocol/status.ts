@@ -16,8 +16,11 @@ export interface EffectStatus {
   reference?: string;
 }
 
-/** `authorized`: an intent answered the hold, so any further effect runs under a new key. */
-export type HoldState = 'open' | 'happened' | 'dismissed' | 'authorized';
+/**
+ * `authorized`: an intent answered the hold, so any further effect runs under a new key.
+ * `never_ran`: the request may be sent again under its own key.
+ */
+export type HoldState = 'open' | 'happened' | 'dismissed' | 'authorized' | 'never_ran';
 
 /** The body of `GET <path>/operations/:operation/:key`, and of a reconciled answer. */
 export interface OperationStatus {

@@ -1,6 +1,6 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
-import { newIntent } from '../../ledger/review/reviews.js';
-import { isSettled } from '../../ledger/status/derived-columns.js';
+import { mayNeverHaveRun, newIntent } from '../../ledger/review/reviews.js';
+import { isInline, isSettled } from '../../ledger/status/derived-columns.js';
 import type { Action } from '../actions.js';
 import { MAX_REASON, MAX_REFERENCE } from '../console-request.js';
 import type { EntryDetails } from '../entry-search.js';
@@ -26,6 +26,10 @@ const REFERENCE = html`<label
   >Reference, if it happened
   <input type="text" name="reference" autocomplete="off" maxlength="${MAX_REFERENCE}"
 /></label>`;
+
+const ANY_CALL = html`<p>
+  This stands for every key that starts with the prefix. If any of them was acted on, it happened.
+</p>`;
 
 /** Enter in a field presses the first button, and no decision should be made by default. */
 const NO_DEFAULT = html`<button disabled hidden></button>`;
@@ -73,7 +77,7 @@ export function effectForms(
         target,
         html`${subject}${NO_DEFAULT}
           <p>Settling is final, and sends nothing.</p>
-          ${REASON} ${REFERENCE}
+          ${isInline(effect) && effect.downstreamKey === null && ANY_CALL} ${REASON} ${REFERENCE}
           <div class="buttons">
             ${button('confirm', 'Settle: it happened')}
             ${button('fail', 'Settle: it did not happen')}
@@ -86,7 +90,7 @@ export function reviewForm(target: Target, { entry, effects }: EntryDetails): Ht
   // The ledger takes a person's reference only for what it could not know itself.
   const takesReference =
     entry.local === 'unknown' ||
-    effects.some((effect) => effect.mode === 'inline' && !isSettled(effect));
+    effects.filter((effect) => isInline(effect) && !isSettled(effect)).length === 1;
   return html`<section class="card">
     <h2>Close the review</h2>
     <p>Either answer is final, and runs nothing. The same request will not be run afterwards.</p>
@@ -99,6 +103,20 @@ export function reviewForm(target: Target, { entry, effects }: EntryDetails): Ht
         </div>`,
     )}
   </section>`;
+}
+
+export function allowForm(target: Target, { entry }: EntryDetails): Html | false {
+  return (
+    mayNeverHaveRun(entry) &&
+    html`<section class="card">
+      <h2>Let it run</h2>
+      <p>
+        If you have found that this request never ran, it can run when the caller sends it again. If
+        it did run, that <strong>may cause a second effect</strong>.
+      </p>
+      ${form(target, html`${NO_DEFAULT}${REASON}${button('allow', 'It never ran: let it run')}`)}
+    </section>`
+  );
 }
 
 /** The intent is generated into the form, so that a second click shows the same one. */

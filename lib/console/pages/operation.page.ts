@@ -2,10 +2,16 @@ import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { IdempotencyIntent } from '../../ledger/entities/intent.entity.js';
 import { statusOf } from '../../ledger/status/entry-status.js';
 import { statesOf } from '../../ledger/review/reviews.js';
-import { awaitsReview, isSettled } from '../../ledger/status/derived-columns.js';
+import { awaitsReview, isInline, isSettled } from '../../ledger/status/derived-columns.js';
 import { HEADERS } from '../../protocol/headers.js';
 import type { EntryDetails } from '../entry-search.js';
-import { authorizeForm, effectForms, reviewForm, type AvailableActions } from './forms.js';
+import {
+  allowForm,
+  authorizeForm,
+  effectForms,
+  reviewForm,
+  type AvailableActions,
+} from './forms.js';
 import { badge, html, time, type Html } from './html.js';
 import { summarize } from './summary.js';
 import type { Links, Page } from './layout.js';
@@ -38,6 +44,7 @@ export function operationPage(
   const state = isRunning ? 'in_progress' : statusOf(entry, effects).state;
   const decisions = [
     awaitsReview(entry, effects) && reviewForm(target, details),
+    allowForm(target, details),
     authorizeForm(target),
   ];
 
@@ -86,7 +93,7 @@ export function intentPage(back: string, intent: string, expiresAt: number): Pag
   return { title: 'Authorized', content };
 }
 
-function identities(links: Links, { entry, effects, intents, now }: EntryDetails): Html {
+function identities(links: Links, { entry, effects, intents, followers, now }: EntryDetails): Html {
   const link = (id: string, text: string): Html =>
     html`<a href="${links.operation(id)}">${text}</a>`;
   const intent = ({ entryId, spentBy, expiresAt }: IdempotencyIntent): Html => {
@@ -100,6 +107,12 @@ function identities(links: Links, { entry, effects, intents, now }: EntryDetails
     ...(entry.reference === null ? [] : [`${entry.reference}, in this app`]),
     ...effects.map(({ name, reference, authority }) => `${reference ?? name}, at ${authority}`),
   ];
+  const tries = [
+    ...(entry.follows === null
+      ? []
+      : [link(entry.follows, 'The refused operation before this one')]),
+    ...followers.map(({ id }) => link(id, 'The operation that followed this one')),
+  ];
   const lines = (values: (Html | string)[], none: string): Html[] =>
     (values.length > 0 ? values : [none]).map((value) => html`<div>${value}</div>`);
 
@@ -110,7 +123,7 @@ function identities(links: Links, { entry, effects, intents, now }: EntryDetails
       <div class="quiet">A hash: the key itself is not kept</div>
     </dd>
     <dt>Business id</dt>
-    <dd>${entry.businessId ?? 'None'}</dd>
+    <dd>${entry.businessId ?? 'None'}${tries.map((other) => html`<div>${other}</div>`)}</dd>
     <dt>Effect</dt>
     <dd>${lines(consequences, 'No reference was recorded')}</dd>
     <dt>Intent</dt>
@@ -119,13 +132,13 @@ function identities(links: Links, { entry, effects, intents, now }: EntryDetails
 }
 
 function effectFacts(effect: IdempotencyEffect): Html {
-  const waitsFor = effect.mode === 'inline' ? 'the caller’s retry, or a person' : 'a person';
+  const waitsFor = isInline(effect) ? 'the caller’s retry, or a person' : 'a person';
   const next = effect.dueAt === null ? `None: it waits for ${waitsFor}` : time(effect.dueAt);
   return html`<dl>
     <dt>Authority</dt>
     <dd>${effect.authority}</dd>
-    <dt>${effect.mode === 'inline' ? 'Key prefix' : 'Effect key'}</dt>
-    <dd><code>${effect.id}</code></dd>
+    <dt>${isInline(effect) && effect.downstreamKey === null ? 'Key prefix' : 'Effect key'}</dt>
+    <dd><code>${effect.downstreamKey ?? effect.id}</code></dd>
     ${
       effect.reference !== null &&
       html`<dt>Reference</dt>

@@ -1,5 +1,6 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { LocalState } from '../../ledger/entities/entry.entity.js';
+import { isInline } from '../../ledger/status/derived-columns.js';
 import type { EffectState, HoldState } from '../../protocol/status.js';
 import type { EntryDetails } from '../entry-search.js';
 
@@ -17,6 +18,8 @@ const HOLD: Record<HoldState, string> = {
   open: 'A delivery of this request was held, and was not run.',
   happened: 'It was reviewed, and found to have happened.',
   dismissed: 'It was reviewed and dismissed. The same request will not be run.',
+  never_ran:
+    'It was reviewed, and found never to have run. It may be sent again under its own key.',
   authorized: 'It was reviewed, and a new operation was authorized.',
 };
 
@@ -29,7 +32,7 @@ const EFFECT: Record<EffectState, (effect: IdempotencyEffect) => string> = {
 };
 
 /** An operation in plain words. */
-export function summarize({ entry, effects, isRunning }: EntryDetails): {
+export function summarize({ entry, effects, followers, isRunning }: EntryDetails): {
   known: string[];
   unknown: string[];
 } {
@@ -37,9 +40,18 @@ export function summarize({ entry, effects, isRunning }: EntryDetails): {
   const unknown: string[] = [];
   if (isRunning) unknown.push('How the attempt that is running now will end.');
   else if (entry.local === 'committed' && entry.responseStatus === null) known.push(ON_REVIEW);
-  else (entry.local === 'unknown' ? unknown : known).push(LOCAL[entry.local]);
+  else if (entry.hold !== 'never_ran')
+    (entry.local === 'unknown' ? unknown : known).push(LOCAL[entry.local]);
   for (const effect of effects)
-    (effect.state === 'unknown' ? unknown : known).push(EFFECT[effect.state](effect));
+    (effect.state === 'unknown' ? unknown : known).push(sentenceFor(effect));
   if (entry.hold) known.push(HOLD[entry.hold]);
+  if (followers.length > 0) known.push('Its business id has since been tried under another key.');
   return { known, unknown };
+}
+
+function sentenceFor(effect: IdempotencyEffect): string {
+  const isOpenEnded =
+    isInline(effect) && effect.downstreamKey === null && effect.state === 'unknown';
+  if (!isOpenEnded) return EFFECT[effect.state](effect);
+  return `Which calls an attempt made to ${effect.authority}. Any of them may have happened.`;
 }

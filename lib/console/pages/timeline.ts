@@ -5,6 +5,9 @@ import { html, time, type Html } from './html.js';
 const DECISIONS: Record<DecisionKind, string> = {
   held: 'Held for review',
   resumed: 'Run again, under the same downstream keys',
+  admitted: 'Run under its own key',
+  followed: 'Run because an earlier operation with this business id was refused',
+  never_ran: 'Settled as never run',
   happened: 'Settled as already happened',
   dismissed: 'Dismissed',
   authorized: 'A new operation was authorized',
@@ -24,7 +27,7 @@ export function timeline({ entry, effects, decisions }: EntryDetails): Html {
   ][] = [];
   if (entry.local !== 'unknown' && entry.responseStatus !== null) {
     events.push([entry.acceptedAt, `Accepted, and answered with status ${entry.responseStatus}`]);
-  } else if (entry.local === 'unfinished') {
+  } else if (entry.local === 'unfinished' && entry.hold !== 'never_ran') {
     events.push([entry.acceptedAt, 'Accepted']);
   }
 

@@ -1,167 +1,176 @@
+import { Logger } from '@nestjs/common';
 import type { Sql } from '../../database/sql.js';
 import type { CommitPlan } from '../../keys/claim-result.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { textOf } from '../../operation/identifier.js';
 import type { LedgerTerms } from '../../operation/operation.js';
+import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import type { EntryStatements } from '../storage/entry-statements.js';
-import { downstreamKeyOf, inlineEffectIdOf, referenceColumns } from '../identities.js';
+import { referenceColumns } from '../identities.js';
 import { resendableUntil } from '../provider-window.js';
-import { isSettled } from '../status/derived-columns.js';
 import { EnqueuedEffects } from './enqueued-effects.js';
-import { newEffect } from './new-effect.js';
+import { InlineCalls } from './inline-calls.js';
+
+const logger = new Logger('Idempotency');
 
 export interface DraftOrigin {
   readonly delivery: Delivery;
   readonly ledger: LedgerTerms;
   readonly editable: EditableEntry;
-  /** An earlier attempt stored the entry. */
-  readonly resumed: boolean;
+  /** `resumed`: an earlier attempt stored the entry. `reviewed`: it replaces that of a hold. */
+  readonly start: 'new' | 'resumed' | 'reviewed';
+  /** `performance.now()` from before the entry was read. */
+  readonly startedAt: number;
   readonly intentId?: string;
 }
 
 /** The entry of a running attempt: what it writes before its handler starts, and what at its end. */
 export class EntryDraft {
   readonly enqueued: EnqueuedEffects;
-  /** The handler's own calls that were given a downstream key, and that the provider has not refused. */
-  private readonly calls = new Set<string>();
-  private readonly startedAt = performance.now();
-  private lastCall?: string;
-  private sawRefusal = false;
+  private readonly calls?: InlineCalls;
+  /** By the wall clock, which also counts the time for which a machine was suspended. */
+  private deadline: number;
 
   constructor(
     private readonly origin: DraftOrigin,
     private readonly statements: EntryStatements,
   ) {
-    this.enqueued = new EnqueuedEffects(origin.editable);
+    const { editable, ledger, delivery } = origin;
+    this.enqueued = new EnqueuedEffects(editable);
+    this.calls = ledger.external && new InlineCalls(editable, ledger.external);
+    this.deadline = Date.now() + delivery.operation.timeout;
   }
 
   get isCertain(): boolean {
-    return !this.origin.ledger.external || this.refused;
-  }
-
-  /** True only if the provider refused every call, since any other may have acted. */
-  private get refused(): boolean {
-    return this.sawRefusal && this.calls.size === 0;
+    return this.calls?.isCertain ?? true;
   }
 
   /** With `external`, the entry commits first, so that a rollback or crash cannot hide the call. */
   firstWrites(): Sql[] {
-    const { editable, ledger, resumed, delivery } = this.origin;
-    if (!ledger.external) return [];
-    if (resumed) {
-      editable.addDecision('resumed');
-      return this.statements.update([editable]);
-    }
-
-    const { authority } = ledger.external;
-    const id = inlineEffectIdOf(editable.entry.id);
-    const call = newEffect(editable, {
-      id,
-      position: 0,
-      mode: 'inline',
-      name: authority,
-      authority,
-      payload: null,
-    });
-    const sent = {
-      state: 'unknown',
-      tries: 1,
-      firstSentAt: editable.now,
-      lastSentAt: editable.now,
-    } as const;
-    editable.effects.push({ ...call, ...sent, dueAt: null });
+    const { calls, statements } = this;
+    const { editable, start, delivery } = this.origin;
+    if (!calls) return [];
     editable.updateDerivedColumns();
-    editable.change({ attentionSince: editable.now + delivery.operation.timeout });
-    return [...this.statements.insert(editable), ...this.setSpentBy(editable.entry.id)];
+    if (start !== 'resumed') {
+      editable.change({ attentionSince: editable.now + delivery.operation.timeout });
+      return this.insertEntry();
+    }
+    editable.addDecision('resumed');
+    const placeholder = calls.placeholder ? [statements.insertEffect(calls.placeholder)] : [];
+    return [...statements.update([editable]), ...placeholder];
   }
 
   downstreamKey(name: string): string {
-    const { editable, resumed } = this.origin;
-    const { window } = this.external('downstreamKey()');
-    const now = editable.now + performance.now() - this.startedAt;
-    if (resumed && now >= resendableUntil(editable.entry.acceptedAt, window)) {
+    const { editable, ledger, start, startedAt } = this.origin;
+    const { operation, acceptedAt } = editable.entry;
+    if (!this.calls || !ledger.external) throw needsExternal('downstreamKey()', operation);
+    // The attempt's timer cannot fire while the process is blocked, but its locks can expire.
+    if (Date.now() >= this.deadline) {
       throw new Error(
-        `The provider's window for "${editable.entry.operation}" ran out during this retry, so another ` +
+        `The attempt of "${operation}" has ended or is past its timeout, so a call would go ` +
+          `unrecorded. Make it in the handler, or raise "timeout".`,
+      );
+    }
+    const now = editable.now + performance.now() - startedAt;
+    if (start === 'resumed' && now >= resendableUntil(acceptedAt, ledger.external.window)) {
+      throw new Error(
+        `The provider's window for "${operation}" ran out during this retry, so another ` +
           `call could act a second time. The next delivery will be held for review.`,
       );
     }
-    this.lastCall = downstreamKeyOf(editable.entry.id, name);
-    this.calls.add(this.lastCall);
-    return this.lastCall;
+    return this.calls.keyFor(name);
   }
 
   providerRefused(): void {
-    this.external('providerRefused()');
-    this.sawRefusal = true;
-    if (this.lastCall) this.calls.delete(this.lastCall);
+    if (!this.calls) throw needsExternal('providerRefused()', this.origin.editable.entry.operation);
+    this.calls.refuseLatest();
   }
 
   finalWrites(plan: CommitPlan): Sql[] {
+    const { calls, statements } = this;
+    const { editable, start } = this.origin;
     const enqueued = this.enqueued.close();
-    const added = plan.response && plan.keepsWrites ? enqueued : [];
-    const { editable, ledger, resumed } = this.origin;
-    const { id } = editable.entry;
-    if (!ledger.external) {
+    this.deadline = 0;
+    if (!calls) {
       if (!plan.response) return [];
       this.recordAnswer(plan);
-      editable.effects.push(...added);
+      if (plan.keepsWrites) this.addEffects(enqueued);
       editable.updateDerivedColumns();
-      return [...this.statements.insert(editable), ...this.setSpentBy(id)];
+      return this.insertEntry();
     }
 
-    const mayHaveCalled = plan.handlerEntered || this.calls.size > 0;
-    const nothingHappened = !resumed && (!mayHaveCalled || this.refused);
-    if (nothingHappened && !plan.response) {
-      return [...this.statements.delete(id), ...this.setSpentBy(null)];
-    }
+    const stored = new Set(editable.effects);
     editable.forgetChanges();
     if (plan.response) this.recordAnswer(plan);
-    const call = editable.effects.find(({ mode }) => mode === 'inline');
-    // Without a recorded answer the call stays unknown: an earlier attempt may have made it.
-    if (call && !isSettled(call) && plan.response) {
-      if (this.refused) editable.settleEffect(call, 'failed');
-      else if (mayHaveCalled && !plan.failed)
-        editable.settleEffect(call, 'confirmed', editable.entry.reference ?? undefined);
+    calls.finish(plan);
+    if (plan.keepsWrites) this.addEffects(enqueued);
+    if (!plan.response && editable.effects.length === 0) {
+      // Nothing has happened, so the ledger goes back to what it said before.
+      if (start === 'new')
+        return [...statements.delete(editable.entry.id), ...this.setSpentBy(null)];
+      editable.change({ hold: 'never_ran' });
     }
-    editable.effects.push(...added);
     editable.updateDerivedColumns();
+    const added = editable.effects.filter((effect) => !stored.has(effect));
+    const removed = [...stored].filter((effect) => !editable.effects.includes(effect));
     return [
-      ...this.statements.update([editable]),
-      ...added.map((effect) => this.statements.insertEffect(effect)),
+      ...statements.update([editable]),
+      ...removed.map(({ id }) => statements.deleteEffect(id)),
+      ...added.map((effect) => statements.insertEffect(effect)),
       ...(editable.entry.state === 'failed' ? this.setSpentBy(null) : []),
     ];
   }
 
+  private insertEntry(): Sql[] {
+    const { editable, start } = this.origin;
+    const { id, state } = editable.entry;
+    return [
+      ...(start === 'reviewed' ? [this.statements.deleteEntryAlone(id)] : []),
+      ...this.statements.insert(editable),
+      // An entry that fails at its first attempt has not used its intent up.
+      ...(state === 'failed' ? [] : this.setSpentBy(id)),
+    ];
+  }
+
+  /** They are listed after the calls in line. */
+  private addEffects(enqueued: readonly IdempotencyEffect[]): void {
+    const { effects } = this.origin.editable;
+    const last = effects.at(-1)?.position ?? 0;
+    for (const effect of enqueued) effects.push({ ...effect, position: last + effect.position });
+  }
+
   private recordAnswer({ response, failed, result }: CommitPlan): void {
-    const { editable, ledger, delivery } = this.origin;
+    const { editable, delivery } = this.origin;
     editable.change({
       local: failed ? 'refused' : 'committed',
       responseStatus: response?.status ?? null,
     });
-    if (failed) {
-      // A failed operation made no resource that could be released, so its retention starts now.
-      const kept = Math.max(editable.entry.retention, delivery.operation.window);
-      editable.change({ retainUntil: editable.entry.retainUntil ?? editable.now + kept });
-    } else {
+    if (!failed) return editable.change(referenceColumns(this.referenceOf(result)));
+    // A failed operation made no resource that could be released, so its retention starts now.
+    const kept = Math.max(editable.entry.retention, delivery.operation.window);
+    editable.change({ retainUntil: editable.entry.retainUntil ?? editable.now + kept });
+  }
+
+  private referenceOf(result: unknown): string | null {
+    const { ledger, delivery } = this.origin;
+    try {
       const reference = ledger.reference?.(result) ?? null;
-      editable.change(
-        referenceColumns(reference === null ? null : textOf(reference, '"ledger.reference"')),
+      return reference === null ? null : textOf(reference, '"ledger.reference"');
+    } catch (error) {
+      // Once a provider has acted, a rollback would cost more than the lack of a reference.
+      if (!ledger.external) throw error;
+      logger.error(
+        `"ledger.reference" of "${delivery.operation.name}" threw, or gave no text or whole ` +
+          `number, so its entry has no reference. Have it give the resource's id, or undefined.`,
       );
+      return null;
     }
   }
 
-  /** An entry that fails at its first attempt has not used its intent up. */
   private setSpentBy(entryId: string | null): Sql[] {
-    const { intentId, editable } = this.origin;
-    if (!intentId || (entryId !== null && editable.entry.state === 'failed')) return [];
-    return [this.statements.setSpentBy(intentId, entryId)];
-  }
-
-  private external(caller: string): NonNullable<LedgerTerms['external']> {
-    const { external } = this.origin.ledger;
-    if (external) return external;
-    throw needsExternal(caller, this.origin.delivery.operation.name);
+    const { intentId } = this.origin;
+    return intentId ? [this.statements.setSpentBy(intentId, entryId)] : [];
   }
 }
 

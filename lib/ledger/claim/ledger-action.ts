@@ -11,6 +11,8 @@ export interface LedgerFacts {
   /** The key's entry, and how this delivery's parameters compare with its commitment. */
   readonly entry?: Pick<IdempotencyEntry, 'local' | 'state' | 'hold' | 'acceptedAt'> & {
     parameters: Comparison;
+    /** One of its calls went to another authority than the operation now names. */
+    calledElsewhere?: boolean;
   };
   /** The key has an expired record but no entry: it ran before the ledger was turned on. */
   readonly expiredRecord?: Comparison;
@@ -21,10 +23,12 @@ export interface LedgerFacts {
   readonly recognizedSince: number;
   /** The end of the latest gap. */
   readonly gapEnd?: number;
+  /** When the latest gap was declared. */
+  readonly gapDeclaredAt?: number;
   readonly holdsUndated: boolean;
 }
 
-export type HoldCause = 'late' | 'unrecognized' | 'gap' | 'provider-window';
+export type HoldCause = 'late' | 'unrecognized' | 'gap' | 'provider-window' | 'authority';
 
 export type LedgerAction =
   | 'run'
@@ -50,10 +54,12 @@ export function chooseLedgerAction(facts: LedgerFacts, ledger: LedgerTerms): Led
 }
 
 function chooseWithEntry(
-  { now, locked }: LedgerFacts,
+  facts: LedgerFacts,
   entry: NonNullable<LedgerFacts['entry']>,
-  { afterWindow, external }: LedgerTerms,
+  ledger: LedgerTerms,
 ): LedgerAction {
+  const { now, locked } = facts;
+  const { afterWindow, external } = ledger;
   const inDoubt = entry.local === 'unfinished' && entry.state !== 'failed' && entry.hold === null;
   if (inDoubt && !locked) return 'in-progress';
   if (entry.parameters === 'different') return 'reused';
@@ -61,15 +67,28 @@ function chooseWithEntry(
   const same = entry.parameters === 'same';
   const reconcilable = same && (entry.state === 'completed' || entry.state === 'failed');
   if (entry.hold === 'open') return 'held';
+  if (entry.hold === 'never_ran' && same && !facts.expiredRecord) {
+    if (mayHaveRunSinceReview(entry, facts)) return { hold: 'gap' };
+    return chooseWithoutEntry({ ...facts, firstSent: undefined, holdsUndated: false }, ledger);
+  }
   if (entry.hold !== null)
     return entry.hold === 'happened' && reconcilable ? 'reconcile' : 'expired';
 
   if (inDoubt) {
+    if (entry.calledElsewhere) return { hold: 'authority' };
     const providerRemembers = now < resendableUntil(entry.acceptedAt, external?.window ?? 0);
     return same && providerRemembers ? 'resume' : { hold: 'provider-window' };
   }
   if (afterWindow === 'reject') return 'expired';
   return afterWindow === 'reconcile' && reconcilable ? 'reconcile' : { hold: 'late' };
+}
+
+/** After `never_ran`, which sets `acceptedAt`: a later restore may have lost the run that it allowed. */
+export function mayHaveRunSinceReview(
+  { acceptedAt }: Pick<IdempotencyEntry, 'acceptedAt'>,
+  { gapDeclaredAt = 0 }: Pick<LedgerFacts, 'gapDeclaredAt'>,
+): boolean {
+  return gapDeclaredAt >= acceptedAt;
 }
 
 function chooseWithoutEntry(facts: LedgerFacts, { afterWindow }: LedgerTerms): LedgerAction {

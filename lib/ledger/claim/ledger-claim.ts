@@ -9,13 +9,15 @@ import type { LedgerTerms } from '../../operation/operation.js';
 import { tagOf } from '../../protocol/identity.js';
 import type { IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
 import type { IdempotencyIntent } from '../entities/intent.entity.js';
-import { EntryDraft } from './entry-draft.js';
+import { EntryDraft, type DraftOrigin } from './entry-draft.js';
 import { EditableEntry } from '../storage/editable-entry.js';
+import { isInline } from '../status/derived-columns.js';
 import { statusOf } from '../status/entry-status.js';
 import type { EntryStatements } from '../storage/entry-statements.js';
 import type { HorizonRepository } from '../storage/horizon.repository.js';
 import { businessScopeOf, businessTagsOf, intentIdOf } from '../identities.js';
 import type { LedgerTables } from '../storage/ledger-tables.js';
+import { entryToFollow } from './refused-entries.js';
 import { held, HOLD_REASONS, REFUSALS } from './refusals.js';
 import { chooseLedgerAction, type LedgerFacts, type HoldCause } from './ledger-action.js';
 
@@ -27,7 +29,8 @@ export interface LedgerStores {
   readonly commitments: Keyring;
 }
 
-type ReadName = 'committing' | 'entries' | 'horizon' | 'effects' | 'intent' | 'record';
+type ReadName =
+  'committing' | 'entries' | 'horizon' | 'effects' | 'rivalEffects' | 'intent' | 'record';
 
 export class LedgerRun implements Run {
   readonly kind = 'run';
@@ -52,6 +55,7 @@ export class LedgerClaim implements Claim {
   readonly id: string;
   readonly locks: string[];
   private readonly intentId?: string;
+  private readonly startedAt = performance.now();
   private planned?: [ReadName, Sql][];
 
   constructor(
@@ -90,8 +94,11 @@ export class LedgerClaim implements Claim {
     if (record && !record.expired && (record.response || !entry)) return key.answerFrom(record);
 
     const horizon = stores.horizons.read(read.horizon);
-    const { now, recognizedSince = now, gapEnd, holdsUndated } = horizon;
+    const { now, recognizedSince = now, gapEnd, gapDeclaredAt, holdsUndated } = horizon;
     const [intent] = intents.read(read.intent);
+    const own = effects.read(read.effects);
+    const rivals = found.filter(({ id }) => id !== key.id);
+    const refused = read.rivalEffects && entryToFollow(rivals, effects.read(read.rivalEffects));
     const facts: LedgerFacts = {
       now,
       locked,
@@ -99,39 +106,64 @@ export class LedgerClaim implements Claim {
       entry: entry && {
         ...entry,
         parameters: stores.commitments.compare(entry.commitment, delivery.digest),
+        calledElsewhere: own.some(
+          (effect) => isInline(effect) && effect.authority !== ledger.external?.authority,
+        ),
       },
       expiredRecord: record && key.compareWith(record),
-      rivals: found.filter(({ id }) => id !== key.id),
+      rivals: refused ? [] : rivals,
       intent: this.intentId === undefined ? undefined : this.checkIntent(intent, now),
       firstSent: delivery.firstSent,
       recognizedSince,
       gapEnd,
+      gapDeclaredAt,
       holdsUndated,
     };
     const action = chooseLedgerAction(facts, ledger);
 
-    const editableOrNew = (local: LocalState): EditableEntry =>
-      entry
-        ? new EditableEntry(entry, effects.read(read.effects), now)
-        : new EditableEntry(this.newEntry(local, now), [], now);
+    const stored = entry && new EditableEntry(entry, own, now);
     const started =
       horizon.recognizedSince === undefined ? [stores.horizons.start(delivery.operation.name)] : [];
     if (typeof action === 'object') {
-      const editable = editableOrNew('unknown');
-      // Another entry has this business id, so the unique index needs a different `permit` here.
-      if (!entry && facts.rivals.length > 0) editable.change({ permit: tagOf(key.id) });
+      const editable = stored ?? new EditableEntry(this.newEntry('unknown', now), [], now);
+      // Another entry may have this business id, so the unique index needs a different `permit`.
+      if (entry ? entry.hold === 'never_ran' : rivals.length > 0) {
+        editable.change({ local: 'unknown', state: 'unknown', permit: tagOf(key.id) });
+      }
       return { ...held(), writes: [...started, ...this.hold(editable, action.hold, !entry)] };
     }
     if (action === 'run' || action === 'resume') {
-      const resumed = action === 'resume';
-      const intentId = resumed ? undefined : this.intentId;
-      const origin = { delivery, ledger, editable: editableOrNew('unfinished'), resumed, intentId };
-      const draft = new EntryDraft(origin, stores.statements);
+      const origin =
+        action === 'resume' && stored
+          ? ({ editable: stored, start: 'resumed' } as const)
+          : this.accept(now, stored, refused);
+      const { startedAt } = this;
+      const draft = new EntryDraft({ ...origin, delivery, ledger, startedAt }, stores.statements);
       return new LedgerRun(key, draft, [...started, ...draft.firstWrites()]);
     }
     if (action !== 'reconcile') return REFUSALS[action]();
-    const editable = editableOrNew('unknown');
-    return { kind: 'reconciled', status: statusOf(editable.entry, editable.effects) };
+    return { kind: 'reconciled', status: statusOf(entry as IdempotencyEntry, own) };
+  }
+
+  /** The entry of a first run. `reviewed` is the key's own, if a person found that it never ran. */
+  private accept(
+    now: number,
+    reviewed: EditableEntry | undefined,
+    refused: IdempotencyEntry | undefined,
+  ): Pick<DraftOrigin, 'editable' | 'start' | 'intentId'> {
+    const entry = this.newEntry('unfinished', now);
+    const editable = reviewed ?? new EditableEntry(entry, [], now);
+    if (reviewed) {
+      // The decision is stored only once, so only one delivery can replace the entry.
+      reviewed.addDecision('admitted');
+      reviewed.change({ ...entry, version: reviewed.entry.version });
+    }
+    if (refused) {
+      editable.change({ follows: refused.id });
+      if (!this.intentId) editable.change({ permit: tagOf('follows', refused.id) });
+      editable.addDecision('followed', {}, refused.id);
+    }
+    return { editable, start: reviewed ? 'reviewed' : 'new', intentId: this.intentId };
   }
 
   /** The order matters: if another attempt commits between two reads, the later one must show it. */
@@ -149,6 +181,10 @@ export class LedgerClaim implements Claim {
     // Under `reject`, no answer lists an entry's effects.
     if (ledger.afterWindow !== 'reject' || ledger.external) {
       reads.push(['effects', statements.selectEffects(key.id)]);
+    }
+    if (ledger.freeOnRefusal && delivery.businessId !== undefined) {
+      const tags = businessTagsOf(delivery.account, delivery.operation.name, delivery.businessId);
+      reads.push(['rivalEffects', statements.selectEffectsOfRivals(tags)]);
     }
     if (intentId) reads.push(['intent', statements.selectIntent(intentId)]);
     // The record is read again, since a new entry without its record would look like an expired key.
@@ -213,6 +249,8 @@ export class LedgerClaim implements Claim {
       local,
       state: 'unknown',
       hold: null,
+      freeOnRefusal: this.ledger.freeOnRefusal ? 1 : null,
+      follows: null,
     };
   }
 }

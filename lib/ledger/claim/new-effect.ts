@@ -13,6 +13,7 @@ export function newEffect({ entry, now }: EditableEntry, given: Given): Idempote
     state: 'pending',
     tries: 0,
     token: null,
+    downstreamKey: null,
     dueAt: now,
     createdAt: now,
     firstSentAt: null,

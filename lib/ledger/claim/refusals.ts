@@ -40,4 +40,5 @@ export const HOLD_REASONS: Record<HoldCause, string> = {
   unrecognized: 'The request is older than anything the ledger can vouch for.',
   gap: 'The request may have run during a span that the database has lost.',
   'provider-window': 'The provider may have acted, and may no longer recognize a repeat.',
+  authority: 'The provider may have acted, and the operation now calls another one.',
 };

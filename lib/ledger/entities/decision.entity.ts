@@ -1,11 +1,17 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 
-/** The ledger itself decides `held` and `resumed`; a person or the app decides the rest. */
+/**
+ * The ledger itself decides `held`, `resumed`, `admitted` (it ran after `never_ran`) and `followed`
+ * (it ran after a refused entry). A person or the app decides the rest.
+ */
 export type DecisionKind =
   | 'held'
   | 'resumed'
+  | 'admitted'
+  | 'followed'
   | 'happened'
   | 'dismissed'
+  | 'never_ran'
   | 'authorized'
   | 'released'
   | 'effect_confirmed'
@@ -30,7 +36,7 @@ export class IdempotencyDecision {
   @Column('varchar', { length: 32 })
   kind!: DecisionKind;
 
-  /** The id of the effect or intent that it is about. */
+  /** The id of the effect, intent or entry that it is about. */
   @Column('varchar', { length: 32, nullable: true })
   subject!: string | null;
 

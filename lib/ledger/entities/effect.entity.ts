@@ -17,9 +17,16 @@ export class IdempotencyEffect {
   @Column('int')
   position!: number;
 
-  /** `inline`: the route's handler makes the call, and no dispatcher touches it. */
+  /**
+   * `inline`: the route's handler makes the call, and no dispatcher touches it. `call`: the same, for
+   * one of several, which version 0.1.0 must not take for the operation's only call.
+   */
   @Column('varchar', { length: 16 })
-  mode!: 'outbox' | 'inline';
+  mode!: 'outbox' | 'inline' | 'call';
+
+  /** What a call in line was sent under. Null if unnamed: the row then stands for any call. */
+  @Column('varchar', { length: 64, nullable: true })
+  downstreamKey!: string | null;
 
   @Column('varchar', { length: 100 })
   name!: string;

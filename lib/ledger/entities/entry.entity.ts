@@ -5,6 +5,7 @@ import type { HoldState } from '../../protocol/status.js';
  * What became of the attempt in the app's own database.
  *
  * - `unfinished`: accepted ahead of a call to another system, and no attempt has committed since.
+ *   Also a held request that a person has found never to have run.
  * - `unknown`: the ledger never saw it run, and cannot rule that out. Only a hold makes such an entry.
  */
 export type LocalState = 'committed' | 'refused' | 'unfinished' | 'unknown';
@@ -39,8 +40,9 @@ export class IdempotencyEntry {
   businessScope!: string | null;
 
   /**
-   * 0 for the first entry of a business id, or else the tag of the intent that allowed it. The
-   * unique index rejects a second use of either, even if a lock was lost. Null once it has failed.
+   * 0 for the first entry of a business id, or else the tag of the intent that allowed it or of the
+   * entry that it follows. The unique index rejects a second use of any of them, even if a lock was
+   * lost. Null once it has failed.
    */
   @Column('bigint', { select: false, nullable: true })
   permit!: string | null;
@@ -101,4 +103,12 @@ export class IdempotencyEntry {
 
   @Column('varchar', { length: 16, nullable: true })
   hold!: HoldState | null;
+
+  /** 1 if it was accepted under `freeOnRefusal`, so that a refusal needs no review. */
+  @Column('int', { nullable: true })
+  freeOnRefusal!: number | null;
+
+  /** The refused entry that had its business id before it. */
+  @Column('varchar', { length: 32, nullable: true })
+  follows!: string | null;
 }

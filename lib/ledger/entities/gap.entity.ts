@@ -33,4 +33,11 @@ export class IdempotencyGap {
 
   @Column('text', { nullable: true })
   closingReason!: string | null;
+
+  /**
+   * When its dates were corrected, after which it is only a record. The row with the new dates has
+   * the same `declaredAt`, and the correction's author and reason.
+   */
+  @Column('bigint', { nullable: true })
+  correctedAt!: number | null;
 }

@@ -1,13 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
 import { types } from 'node:util';
-import { In, IsNull, LessThanOrEqual, MoreThan } from 'typeorm';
+import { In, IsNull, LessThanOrEqual, MoreThan, type QueryRunner } from 'typeorm';
 import { Database } from '../../storage/database.js';
 import { oneOf } from '../../operation/option-values.js';
+import type { IdempotencyGap } from '../entities/gap.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import { assertSigned, type Signature } from './signature.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
+import { LedgerError } from '../ledger.error.js';
 import { isSettled } from '../status/derived-columns.js';
 
 const BATCH = 200;
@@ -26,6 +28,11 @@ export interface GapDeclaration extends Signature {
   holdUndated?: boolean;
 }
 
+export interface GapCorrection extends Signature, Pick<GapDeclaration, 'from' | 'to'> {
+  /** The gap's present `to`, which says which gap is meant. */
+  declaredTo: Date;
+}
+
 /** Records the spans of time whose writes the database has lost, as after a restore. */
 @Injectable()
 export class Gaps {
@@ -38,41 +45,62 @@ export class Gaps {
   async declare(gap: GapDeclaration): Promise<void> {
     this.tables.assertExist('declareGap()');
     assertSigned(gap);
-    const [startsAt, endsAt] = [timeOf(gap.from), timeOf(gap.to)];
-    if (!(startsAt <= endsAt)) {
-      throw new TypeError(
-        'A gap needs two valid Date objects, "from" and "to", of which "from" is not the later.',
-      );
-    }
-
+    const span = spanOf(gap);
     const holdUndated = oneOf(gap.holdUndated ?? false, [true, false], '"holdUndated" of a gap');
 
-    const { gaps, intents } = this.tables.all;
-    const now = (): string => this.database.nowSql;
+    const { gaps } = this.tables.all;
     await this.database.transaction(async (transaction) => {
       await this.database.execute(
         gaps.insert({
           id: randomBytes(16).toString('hex'),
-          startsAt,
-          endsAt,
+          ...span,
           holdsUndated: Number(holdUndated),
-          declaredAt: now,
+          declaredAt: () => this.database.nowSql,
           declaredBy: gap.by,
           reason: gap.reason,
           closedAt: null,
           closedBy: null,
           closingReason: null,
+          correctedAt: null,
         }),
         transaction,
       );
-      // An intent that looks unspent may have been spent in the gap, so it must expire.
-      const expireIntents = intents
-        .update({ expiresAt: now })
-        .where({ spentBy: IsNull(), issuedAt: LessThanOrEqual(endsAt) })
-        .andWhere(`expiresAt > ${now()}`);
-      await this.database.execute(expireIntents, transaction);
+      await this.expireIntents(span.endsAt, transaction);
     });
-    await this.markEffectsUnknown(endsAt);
+    await this.markEffectsUnknown(span.endsAt);
+  }
+
+  /** Adds a row with the new dates, and keeps the old one as the record of what was declared. */
+  async correct(correction: GapCorrection): Promise<void> {
+    this.tables.assertExist('correctGap()');
+    assertSigned(correction);
+    const span = spanOf(correction);
+    const declaredEnd = timeOf(correction.declaredTo);
+    const { database } = this;
+    const { gaps, effects } = this.tables.all;
+    await database.transaction(async (transaction) => {
+      const inForce = gaps.select().where({ correctedAt: IsNull() }).orderBy('gap.id');
+      const all = gaps.read(await database.selectForUpdate(inForce, transaction));
+      const wrong = all.filter(({ endsAt }) => endsAt === declaredEnd);
+      if (wrong.length === 0) throw noSuchGap(all);
+
+      const now = await database.now(transaction);
+      const signed = { declaredBy: correction.by, reason: correction.reason };
+      for (const gap of wrong) {
+        const id = randomBytes(16).toString('hex');
+        await database.execute(gaps.insert({ ...gap, ...span, ...signed, id }), transaction);
+        await database.execute(
+          gaps.update({ correctedAt: now }).where({ id: gap.id }),
+          transaction,
+        );
+      }
+      if (span.endsAt > declaredEnd) return this.expireIntents(span.endsAt, transaction);
+      // A send that is dated in the far future would keep a lookup's "absent" from ever counting.
+      const lastSentAt = Math.max(span.endsAt, Math.min(now, declaredEnd));
+      const redate = effects.update({ lastSentAt }).where({ lastSentAt: declaredEnd });
+      await database.execute(redate, transaction);
+    });
+    if (span.endsAt > declaredEnd) await this.markEffectsUnknown(span.endsAt);
   }
 
   /** Closes every open gap. A key that was first sent before a gap's end is still held. */
@@ -86,6 +114,16 @@ export class Gaps {
       closingReason: signature.reason,
     };
     await this.database.execute(gaps.update(closing).where({ closedAt: IsNull() }));
+  }
+
+  /** An intent that looks unspent may have been spent in the gap. */
+  private expireIntents(gapEnd: number, transaction: QueryRunner): Promise<void> {
+    const { nowSql } = this.database;
+    const expire = this.tables.all.intents
+      .update({ expiresAt: () => nowSql })
+      .where({ spentBy: IsNull(), issuedAt: LessThanOrEqual(gapEnd) })
+      .andWhere(`expiresAt > ${nowSql}`);
+    return this.database.execute(expire, transaction);
   }
 
   private async markEffectsUnknown(gapEnd: number): Promise<void> {
@@ -105,6 +143,26 @@ export class Gaps {
       after = batch.at(-1)?.id ?? after;
     }
   }
+}
+
+function spanOf({
+  from,
+  to,
+}: Pick<GapDeclaration, 'from' | 'to'>): Pick<IdempotencyGap, 'startsAt' | 'endsAt'> {
+  const [startsAt, endsAt] = [timeOf(from), timeOf(to)];
+  if (startsAt <= endsAt) return { startsAt, endsAt };
+  throw new TypeError(
+    'A gap needs two valid Date objects, "from" and "to", of which "from" is not the later.',
+  );
+}
+
+function noSuchGap(gaps: readonly IdempotencyGap[]): LedgerError {
+  const ends = gaps.map(({ endsAt }) => new Date(endsAt).toISOString()).sort();
+  return new LedgerError(
+    'not_found',
+    `No gap ends at "declaredTo", so none was corrected. Give the end of one as a Date: ` +
+      `${ends.join(', ') || 'none has been declared'}.`,
+  );
 }
 
 /** Only a `Date` will do: text would be read in this process's time zone, and `null` as 1970. */

@@ -6,11 +6,13 @@ import type { HoldState } from '../../protocol/status.js';
 import type { IdempotencyDecision } from '../entities/decision.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import { assertSigned, type Signature } from './signature.js';
+import { addCall, callFor } from '../claim/inline-calls.js';
+import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { businessScopeOf, intentIdOf, referenceColumns } from '../identities.js';
 import { LedgerError } from '../ledger.error.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
-import { awaitsReview, isSettled } from '../status/derived-columns.js';
+import { awaitsReview, isInline, isSettled } from '../status/derived-columns.js';
 
 /** The entry that a decision is about. With `version`, the decision fails if the entry has changed. */
 export interface ReviewTarget {
@@ -32,6 +34,11 @@ export function newIntent(): string {
 
 export function statesOf({ entry, effects }: Pick<EditableEntry, 'entry' | 'effects'>): string {
   return [entry.local, ...effects.map(({ state }) => state)].join();
+}
+
+/** Whether a person can find that it never ran: only its hold made the entry. */
+export function mayNeverHaveRun({ hold, local }: EditableEntry['entry']): boolean {
+  return hold === 'open' && local === 'unknown';
 }
 
 /** The decisions that a person or the app makes about an entry. */
@@ -75,7 +82,7 @@ export class Reviews {
 
   async resolve(
     target: ReviewTarget,
-    outcome: 'happened' | 'dismissed',
+    outcome: 'happened' | 'dismissed' | 'never_ran',
     signature: Signature,
     reference?: string,
   ): Promise<void> {
@@ -93,12 +100,40 @@ export class Reviews {
         // A person's decision fills in only what the ledger could not know.
         if (entry.local === 'unknown')
           editable.change({ local: 'committed', ...referenceColumns(reference ?? null) });
-        const call = effects.find((effect) => effect.mode === 'inline' && !isSettled(effect));
-        if (call) editable.settleEffect(call, 'confirmed', reference);
+        const calls = effects.filter((effect) => isInline(effect) && !isSettled(effect));
+        for (const call of calls)
+          editable.settleEffect(call, 'confirmed', calls.length === 1 ? reference : undefined);
+      }
+      if (outcome === 'never_ran') {
+        if (!mayNeverHaveRun(entry)) {
+          throw new LedgerError(
+            'conflict',
+            'The ledger has a run of this operation, so it cannot run again under its key. Authorize a new one.',
+          );
+        }
+        editable.change({ local: 'unfinished', acceptedAt: editable.now });
       }
       closeReview(editable, outcome);
       editable.addDecision(outcome, signature);
     });
+  }
+
+  /** The locked entry's call in line that a downstream key names. It gets a row if it has none. */
+  async callToSettle(
+    editable: EditableEntry,
+    key: string,
+    state: 'confirmed' | 'failed',
+    transaction: QueryRunner,
+  ): Promise<IdempotencyEffect | undefined> {
+    const call = callFor(editable, key, state);
+    if (call === 'new') {
+      const { authority } = editable.effects.find(isInline) as IdempotencyEffect;
+      const added = addCall(editable, authority, { key });
+      await this.database.execute(this.tables.all.effects.insert(added), transaction);
+      return added;
+    }
+    if (call && !isSettled(call)) editable.changeEffect(call, { downstreamKey: key });
+    return call;
   }
 
   /** `commitment` is the hash of the approved parameters, by default the entry's own. */

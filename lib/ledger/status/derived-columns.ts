@@ -9,7 +9,10 @@ export type EffectFacts = Pick<
   IdempotencyEffect,
   'mode' | 'state' | 'dueAt' | 'failingSince' | 'settledCallTries' | 'settledCallDueAt'
 >;
-type EntryFacts = Pick<IdempotencyEntry, 'local' | 'hold' | 'retainUntil' | 'attentionSince'>;
+type EntryFacts = Pick<
+  IdempotencyEntry,
+  'local' | 'hold' | 'retainUntil' | 'attentionSince' | 'freeOnRefusal'
+>;
 
 /** The columns of an entry that follow from its other columns and its effects. */
 export interface DerivedColumns extends Pick<
@@ -23,6 +26,16 @@ export function isSettled({ state }: Pick<IdempotencyEffect, 'state'>): boolean 
   return state === 'confirmed' || state === 'failed';
 }
 
+/** Whether the route's own handler makes the call. */
+export function isInline({ mode }: Pick<IdempotencyEffect, 'mode'>): boolean {
+  return mode !== 'outbox';
+}
+
+/** Whether other systems were asked to act, and none did. */
+export function isRefused(effects: readonly EffectFacts[]): boolean {
+  return effects.length > 0 && effects.every(({ state }) => state === 'failed');
+}
+
 /** True from an effect's settlement until its `settled` call has committed. */
 export function awaitsSettledCall(effect: Pick<IdempotencyEffect, 'settledCallTries'>): boolean {
   return effect.settledCallTries !== null;
@@ -32,7 +45,7 @@ export function awaitsSettledCall(effect: Pick<IdempotencyEffect, 'settledCallTr
 export function stateOf(local: LocalState, effects: readonly EffectFacts[]): EntryState {
   if (local === 'unknown' || effects.some(({ state }) => state === 'unknown')) return 'unknown';
   if (local === 'committed') {
-    return effects.every(({ state }) => state === 'confirmed') ? 'completed' : 'partial';
+    return neededOf(effects).every(({ state }) => state === 'confirmed') ? 'completed' : 'partial';
   }
   return effects.every(({ state }) => state === 'failed') ? 'failed' : 'partial';
 }
@@ -42,7 +55,15 @@ export function awaitsReview(entry: EntryFacts, effects: readonly EffectFacts[])
   if (entry.hold !== null) return entry.hold === 'open';
   const state = stateOf(entry.local, effects);
   if (state === 'completed' || state === 'failed') return false;
-  return entry.local !== 'committed' || effects.some((effect) => effect.state === 'failed');
+  if (entry.local !== 'committed') return true;
+  if (entry.freeOnRefusal && isRefused(effects)) return false;
+  return neededOf(effects).some((effect) => effect.state === 'failed');
+}
+
+/** A handler that succeeded through one call in line did without those that were refused. */
+function neededOf(effects: readonly EffectFacts[]): readonly EffectFacts[] {
+  if (!effects.some((effect) => isInline(effect) && effect.state === 'confirmed')) return effects;
+  return effects.filter((effect) => !isInline(effect) || effect.state !== 'failed');
 }
 
 export function deriveColumns(

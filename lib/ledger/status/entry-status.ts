@@ -15,6 +15,8 @@ export function statusOf(
   entry: IdempotencyEntry,
   effects: readonly IdempotencyEffect[],
 ): OperationStatus {
+  if (entry.hold === 'never_ran')
+    return { operation: entry.operation, state: 'not_found', hold: entry.hold };
   const local: EffectStatus = {
     name: 'local',
     authority: 'local',

@@ -31,6 +31,10 @@ export class EntryStatements {
     return this.templates.selectEffects.with({ entryId });
   }
 
+  selectEffectsOfRivals(tags: ReturnType<typeof businessTagsOf>): Sql {
+    return this.templates.selectEffectsOfRivals.with(tags);
+  }
+
   selectIntent(id: string): Sql {
     return this.templates.selectIntent.with({ id });
   }
@@ -72,6 +76,15 @@ export class EntryStatements {
     return this.templates.deletes.map((template) => template.with({ entryId }));
   }
 
+  /** Leaves its decisions and intents to the entry that replaces it. */
+  deleteEntryAlone(entryId: string): Sql {
+    return this.templates.deleteEntry.with({ entryId });
+  }
+
+  deleteEffect(id: string): Sql {
+    return this.templates.deleteEffect.with({ id });
+  }
+
   /** Built at first use, since an app without a ledger does not have the tables. */
   private get templates(): ReturnType<typeof buildTemplates> {
     return (this.built ??= buildTemplates(this.tables.all));
@@ -81,20 +94,28 @@ export class EntryStatements {
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
 function buildTemplates({ entries, effects, intents, decisions }: Tables) {
   const byId = entries.select().where('entry.id = :id').getQuery();
-  const rivals = entries
-    .select()
-    .where('entry.businessTag = :businessTag AND entry.businessScope = :businessScope')
-    .andWhere('entry.permit IS NOT NULL')
-    .getQuery();
+  const rivals = (properties?: ['id']): string =>
+    entries
+      .select(properties)
+      .where('entry.businessTag = :businessTag AND entry.businessScope = :businessScope')
+      .andWhere('entry.permit IS NOT NULL')
+      .getQuery();
+  const deleteEntry = entries.delete().where('id = :entryId');
   const deletes = [
-    entries.delete().where('id = :entryId'),
+    deleteEntry,
     ...[effects, decisions, intents].map((table) => table.delete().where('entryId = :entryId')),
   ];
   return {
     selectEntry: new StatementTemplate(byId),
-    selectWithRivals: new StatementTemplate(`${byId} UNION ALL ${rivals}`),
+    selectWithRivals: new StatementTemplate(`${byId} UNION ALL ${rivals()}`),
     selectEffects: new StatementTemplate(
       effects.select().where('effect.entryId = :entryId').orderBy('effect.position').getQuery(),
+    ),
+    selectEffectsOfRivals: new StatementTemplate(
+      effects
+        .select()
+        .where(`effect.entryId IN (${rivals(['id'])})`)
+        .getQuery(),
     ),
     selectIntent: new StatementTemplate(intents.select().where('intent.id = :id').getQuery()),
     insertEntry: insertTemplate(entries),
@@ -106,6 +127,8 @@ function buildTemplates({ entries, effects, intents, decisions }: Tables) {
         .where('id = :intentId')
         .getQuery(),
     ),
+    deleteEntry: new StatementTemplate(deleteEntry.getQuery()),
+    deleteEffect: new StatementTemplate(effects.delete().where('id = :id').getQuery()),
     deletes: deletes.map((builder) => new StatementTemplate(builder.getQuery())),
   };
 }

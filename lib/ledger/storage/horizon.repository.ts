@@ -13,6 +13,7 @@ export interface Horizon {
   /** Absent until the operation's ledger is turned on. */
   readonly recognizedSince?: number;
   readonly gapEnd?: number;
+  readonly gapDeclaredAt?: number;
   readonly holdsUndated: boolean;
 }
 
@@ -37,6 +38,7 @@ export class HorizonRepository {
       now: Number(row.now),
       recognizedSince: time(row.since),
       gapEnd: time(row.gapEnd),
+      gapDeclaredAt: time(row.gapDeclaredAt),
       holdsUndated: Number(row.undated) === 1,
     };
   }
@@ -72,7 +74,9 @@ export class HorizonRepository {
       .addSelect(this.database.nowSql, 'now')
       .addSelect(`(${since.getQuery()})`, 'since')
       .addSelect('MAX(gap.endsAt)', 'gapEnd')
-      .addSelect('MAX(CASE WHEN gap.closedAt IS NULL THEN gap.holdsUndated END)', 'undated');
+      .addSelect('MAX(gap.declaredAt)', 'gapDeclaredAt')
+      .addSelect('MAX(CASE WHEN gap.closedAt IS NULL THEN gap.holdsUndated END)', 'undated')
+      .where('gap.correctedAt IS NULL');
     return new StatementTemplate(query.getQuery());
   }
 }

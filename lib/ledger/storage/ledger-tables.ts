@@ -70,7 +70,7 @@ export class LedgerTables {
         () => false,
       );
     // An app that has no tables yet may create them after its boot.
-    if ((await has('settledCallDueAt')) || !(await has('id'))) return;
+    if ((await has('downstreamKey')) || !(await has('id'))) return;
     throw new Error(
       `${this.user} needs the ledger, but its tables in data source "${this.database.name}" are ` +
         `from an earlier version, so no effect can be stored or read. Add ` +

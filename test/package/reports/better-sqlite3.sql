@@ -1,6 +1,7 @@
 -- CreateIdempotencyRecords1798156800000
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
+-- AddIdempotencyCallsAndLinks1798156800003
 
 CREATE TABLE "idempotency_decision" (
   "id" varchar(32) PRIMARY KEY NOT NULL,
@@ -19,6 +20,7 @@ CREATE TABLE "idempotency_effect" (
   "entryId" varchar(32) NOT NULL,
   "position" integer NOT NULL,
   "mode" varchar(16) NOT NULL,
+  "downstreamKey" varchar(64),
   "name" varchar(100) NOT NULL,
   "authority" varchar(100) NOT NULL,
   "state" varchar(16) NOT NULL,
@@ -67,7 +69,9 @@ CREATE TABLE "idempotency_entry" (
   "commitment" varchar(64) NOT NULL,
   "local" varchar(16) NOT NULL,
   "state" varchar(16) NOT NULL,
-  "hold" varchar(16));
+  "hold" varchar(16),
+  "freeOnRefusal" integer,
+  "follows" varchar(32));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry" ("keyTag");
 
@@ -93,7 +97,8 @@ CREATE TABLE "idempotency_gap" (
   "reason" text NOT NULL,
   "closedAt" bigint,
   "closedBy" text,
-  "closingReason" text);
+  "closingReason" text,
+  "correctedAt" bigint);
 
 CREATE TABLE "idempotency_horizon" (
   "id" varchar(32) PRIMARY KEY NOT NULL,

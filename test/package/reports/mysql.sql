@@ -1,6 +1,7 @@
 -- CreateIdempotencyRecords1798156800000
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
+-- AddIdempotencyCallsAndLinks1798156800003
 
 CREATE TABLE `idempotency_decision` (
   `id` varchar(32) NOT NULL,
@@ -19,6 +20,7 @@ CREATE TABLE `idempotency_effect` (
   `entryId` varchar(32) NOT NULL,
   `position` int NOT NULL,
   `mode` varchar(16) NOT NULL,
+  `downstreamKey` varchar(64) NULL,
   `name` varchar(100) NOT NULL,
   `authority` varchar(100) NOT NULL,
   `state` varchar(16) NOT NULL,
@@ -65,6 +67,8 @@ CREATE TABLE `idempotency_entry` (
   `local` varchar(16) NOT NULL,
   `state` varchar(16) NOT NULL,
   `hold` varchar(16) NULL,
+  `freeOnRefusal` int NULL,
+  `follows` varchar(32) NULL,
   INDEX `IDX_ca20adc9a5dbfb140fa71154b2` (`keyTag`),
   INDEX `IDX_a07db71da728ee96833c3e2fc8` (`referenceTag`),
   INDEX `IDX_4ef4268f834984ee9fbd5eecd4` (`sweepAt`),
@@ -85,6 +89,7 @@ CREATE TABLE `idempotency_gap` (
   `closedAt` bigint NULL,
   `closedBy` text NULL,
   `closingReason` text NULL,
+  `correctedAt` bigint NULL,
   PRIMARY KEY (`id`)) ENGINE=InnoDB;
 
 CREATE TABLE `idempotency_horizon` (

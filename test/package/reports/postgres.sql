@@ -1,6 +1,7 @@
 -- CreateIdempotencyRecords1798156800000
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
+-- AddIdempotencyCallsAndLinks1798156800003
 
 CREATE TABLE "idempotency_decision" (
   "id" character varying(32) NOT NULL,
@@ -20,6 +21,7 @@ CREATE TABLE "idempotency_effect" (
   "entryId" character varying(32) NOT NULL,
   "position" integer NOT NULL,
   "mode" character varying(16) NOT NULL,
+  "downstreamKey" character varying(64),
   "name" character varying(100) NOT NULL,
   "authority" character varying(100) NOT NULL,
   "state" character varying(16) NOT NULL,
@@ -70,6 +72,8 @@ CREATE TABLE "idempotency_entry" (
   "local" character varying(16) NOT NULL,
   "state" character varying(16) NOT NULL,
   "hold" character varying(16),
+  "freeOnRefusal" integer,
+  "follows" character varying(32),
   CONSTRAINT "PK_22cee331c8cfa1cd0876669cd73" PRIMARY KEY ("id"));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry"  ("keyTag");
@@ -97,6 +101,7 @@ CREATE TABLE "idempotency_gap" (
   "closedAt" bigint,
   "closedBy" text,
   "closingReason" text,
+  "correctedAt" bigint,
   CONSTRAINT "PK_0da65eedac6f7a37a29f9a9d810" PRIMARY KEY ("id"));
 
 CREATE TABLE "idempotency_horizon" (
