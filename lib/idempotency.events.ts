@@ -7,8 +7,9 @@ export interface IdempotencyEvents {
   /**
    * A delivery has its answer.
    *
-   * A message that waits for a running attempt is reported as `refused` each time it asks. Node
-   * treats an error in a subscriber as uncaught.
+   * One that is refused as it arrives, as for a malformed key or a missing account, has a `duration`
+   * of 0. A message that waits for a running attempt is reported as `refused` each time it asks.
+   * Node treats an error in a subscriber as uncaught.
    */
   'idempotency:delivery': {
     operation: string;

@@ -61,6 +61,39 @@ export interface IdempotentOptions {
   /** Refuse a request that has no key. A ledger implies it. */
   required?: boolean;
   /**
+   * Whose key it is. Runs after guards. Default `request.user.id`, else `request.user.sub`.
+   *
+   * The status routes call it too, with their own request, so their guards must check what it reads.
+   *
+   * `'anonymous'` is for callers with no account, as on sign-up. They all share one scope, apart from
+   * every account's, so a key must be random and have 22 characters or more, a business id must be
+   * unique among all guests, and `fingerprint` cannot be set. `OperationLedger` and `expireKey` take
+   * `'anonymous'` as the account of such an operation.
+   */
+  account?:
+    | 'anonymous'
+    | ((
+        request: AppValue,
+        context: ExecutionContext,
+      ) => MaybeIdentifier | Promise<MaybeIdentifier>);
+  /** The request or message header that carries the key. Default `'Idempotency-Key'`. */
+  header?: string;
+  /**
+   * What the whole of a header's key must match. Default letters, digits, hyphens and underscores.
+   *
+   * Whatever it allows, a key has 1 to 255 printable ASCII characters. It cannot start with a double
+   * quote, which encloses a key, or hold a comma and a space, which join a repeated header.
+   */
+  keyPattern?: RegExp;
+  /**
+   * How long a duplicate waits for the running attempt before it gets 409. Default 0.
+   *
+   * It then gets the replay, or runs if that attempt rolled back. It holds no pooled connection
+   * meanwhile, and asks again at least four times a second. Once `maxWaiting` duplicates wait in a
+   * process, a further request gets its 409 at once.
+   */
+  wait?: Duration;
+  /**
    * Takes the key from somewhere other than the header, such as a webhook's event id.
    *
    * The header is then ignored, and a thrown error is recorded only if `record` is set.
@@ -172,11 +205,6 @@ export interface DispatchOptions {
 
 /** The route options given here are defaults for every operation. */
 export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'> {
-  /** Whose key it is. Runs after guards. Default `request.user.id`, else `request.user.sub`. */
-  account?: (
-    request: AppValue,
-    context: ExecutionContext,
-  ) => MaybeIdentifier | Promise<MaybeIdentifier>;
   /** The data source, or its name in `TypeOrmModule`. Default the unnamed one. */
   dataSource?: string | DataSource;
   /** Makes each problem's `type` the link `<docsUrl>#<code>`. */

@@ -30,7 +30,7 @@ import { ledgerProviders } from './ledger/ledger.providers.js';
 import { exploreOperations } from './operation.explorer.js';
 import { resolveOperation } from './operation/operation.js';
 import { OperationRegistry } from './operation/operation.registry.js';
-import { callback, count, delay } from './operation/option-values.js';
+import { count, delay } from './operation/option-values.js';
 import { outboxProviders } from './outbox/outbox.providers.js';
 import { TestControl } from './testing/test-control.js';
 import { AmbientTransaction } from './transaction/ambient-transaction.js';
@@ -77,7 +77,6 @@ export const providers: Provider[] = [
     useFactory: (options: Options, discovery: DiscoveryService, database: Database) => {
       // A bad default is the module's mistake, whether or not a method inherits it.
       resolveOperation({ name: 'defaults', options, owner: 'IdempotencyModule' }, {});
-      callback(options.account, option('account'));
       return exploreOperations(discovery, database, options);
     },
   },

@@ -6,13 +6,14 @@ import type { Identifier } from './idempotency.options.js';
 import { RecordRepository } from './keys/record.repository.js';
 import { needsExternal, type EntryDraft } from './ledger/claim/entry-draft.js';
 import { LedgerClaims } from './ledger/claim/ledger-claims.js';
+import { ANONYMOUS } from './protocol/identity.js';
 import { AmbientTransaction } from './transaction/ambient-transaction.js';
 import { JobTransport, type RunOptions } from './transports/jobs/job.transport.js';
 
 /** The attempt that the calling code runs in. */
 export interface CurrentAttempt {
   readonly operation: string;
-  /** Absent, like `key`, where the request came without a key. */
+  /** Absent for a guest and, like `key`, where the request came without a key. */
   readonly account?: string;
   readonly key?: string;
   /** Works in the attempt's transaction, also under `ambient: false`. */
@@ -77,7 +78,7 @@ export class IdempotencyService {
     };
     const attempt: Omit<CurrentAttempt, 'manager'> = {
       operation: operation.name,
-      account: delivery?.account,
+      account: delivery?.account === ANONYMOUS ? undefined : delivery?.account,
       key: delivery?.key,
       downstreamKey: (name) => draftFor('downstreamKey()').downstreamKey(name),
       providerRefused: () => draftFor('providerRefused()').providerRefused(),

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectionPool } from '../transaction/connection-pool.js';
 
 /** How long those who were let in get to take their connections, before more are let in. */
@@ -34,6 +35,7 @@ export interface Place {
 export class Admission {
   private readonly waiting = new Set<() => void>();
   private running = 0;
+  private duplicates = 0;
   private admittedFromQueue = 0;
   private lastArrival = 0;
   private pacing?: NodeJS.Timeout;
@@ -66,6 +68,15 @@ export class Admission {
         if (this.running + 1 === this.limits.maxRunning) this.admit(1);
       },
     };
+  }
+
+  /** Holds a duplicate until it asks for its key again. False at once if too many are waiting. */
+  async holdDuplicate(time: number): Promise<boolean> {
+    if (this.duplicates >= this.limits.maxWaiting) return false;
+    this.duplicates++;
+    await sleep(time);
+    this.duplicates--;
+    return true;
   }
 
   private wait(deadline: number, enter: () => void): Promise<boolean> {

@@ -1,12 +1,12 @@
 import { Logger, type ExecutionContext } from '@nestjs/common';
 import { IdempotencyError } from '../idempotency.error.js';
-import type { IdempotencyModuleOptions } from '../idempotency.options.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
 import { digestContent, MAX_DEPTH, TooDeepError, type Content } from '../protocol/fingerprint.js';
 import { HEADERS } from '../protocol/headers.js';
 import { parseHttpDate } from '../protocol/http-date.js';
-import { KEY_SYNTAX, parseKey } from '../protocol/key.js';
+import { ANONYMOUS } from '../protocol/identity.js';
+import { MIN_ANONYMOUS_KEY_LENGTH, parseKey, syntaxOf } from '../protocol/key.js';
 import { isIdentifier, textOf } from '../operation/identifier.js';
 
 export type HeaderFields = Readonly<Record<string, string | string[] | undefined>>;
@@ -23,10 +23,19 @@ export function keyOf(
   context: ExecutionContext,
   headers: HeaderFields,
 ): string | undefined {
-  const key = operation.key ? checkedKey(operation.key(request, context)) : headerKey(headers);
+  const key = operation.key
+    ? checkedKey(operation.key(request, context))
+    : headerKey(operation, headers);
   if (key === undefined && operation.required) {
-    const where = operation.key ? 'a key in the request' : `an ${HEADERS.key} header`;
+    const where = operation.key ? 'a key in the request' : `the ${operation.header} header`;
     throw new IdempotencyError('idempotency_key_required', `This operation needs ${where}.`);
+  }
+  if (operation.account === 'anonymous' && key && key.length < MIN_ANONYMOUS_KEY_LENGTH) {
+    throw new IdempotencyError(
+      'invalid_idempotency_key',
+      `This operation has no accounts, so a key that others can guess or repeat would be theirs ` +
+        `too. Send a random one of at least ${MIN_ANONYMOUS_KEY_LENGTH} characters, such as a UUID.`,
+    );
   }
   return key;
 }
@@ -41,22 +50,23 @@ export function checkedKey(value: unknown): string | undefined {
   );
 }
 
-function headerKey(headers: HeaderFields): string | undefined {
-  const value = header(headers, HEADERS.key);
+function headerKey(operation: Operation, headers: HeaderFields): string | undefined {
+  const value = header(headers, operation.header);
   if (value === undefined) return undefined;
-  const key = parseKey(value);
+  const key = parseKey(value, operation.keyPattern);
   if (key !== undefined) return key;
   throw new IdempotencyError(
     'invalid_idempotency_key',
-    `The ${HEADERS.key} header must appear once, and hold ${KEY_SYNTAX}.`,
+    `The ${operation.header} header must appear once, and hold ${syntaxOf(operation.keyPattern)}.`,
   );
 }
 
 export function accountOf(
-  { account = userId }: Pick<IdempotencyModuleOptions, 'account'>,
+  { account = userId }: Pick<Operation, 'account'>,
   request: unknown,
   context: ExecutionContext,
 ): string | Promise<string> {
+  if (account === 'anonymous') return ANONYMOUS;
   const found = account(request, context);
   return typeof found === 'object'
     ? Promise.resolve(found).then(checkedAccount)

@@ -3,6 +3,7 @@ import {
   type BeforeApplicationShutdown,
   type OnApplicationShutdown,
 } from '@nestjs/common';
+import { IdempotencyError } from '../idempotency.error.js';
 import { NotConnectedError, type Claimed } from '../keys/claim-connection.js';
 import { ClaimConnections } from '../keys/claim-connections.js';
 import { busy, inProgress, type Answer, type Run } from '../keys/claim-result.js';
@@ -24,6 +25,10 @@ const WITHOUT_KEY: Run = { kind: 'run', first: [], isCertain: true, writes: () =
 
 /** What a rival's record or entry answers, and an attempt's own entry does not. */
 const RIVALS_REFUSALS = ['idempotency_key_reused', 'idempotency_operation_exists'];
+
+/** The pauses of a waiting duplicate double from the first to the longest. */
+const FIRST_PAUSE = 20;
+const LONGEST_PAUSE = 250;
 
 interface Keyed {
   readonly delivery: Delivery;
@@ -58,7 +63,9 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     work: Work,
   ): Promise<Outcome> {
     const running = this.telemetry.observe(operation.name, () =>
-      this.admit(operation, delivery, work),
+      operation.wait > 0
+        ? this.admitAfterRival(operation, delivery, work)
+        : this.admit(operation, delivery, work),
     );
     this.open.add(running);
     try {
@@ -66,6 +73,13 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     } finally {
       this.open.delete(running);
     }
+  }
+
+  /** Reports a delivery that could not be read, and so is never executed. It throws `error` on. */
+  turnAway(operation: Operation, error: unknown): never {
+    const isRefusal = error instanceof IdempotencyError;
+    this.telemetry.report(operation.name, isRefusal ? { kind: 'refused', error } : undefined);
+    throw error;
   }
 
   /** New attempts are still admitted: an app may keep serving while its load balancer catches up. */
@@ -85,6 +99,26 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
     await this.ambient.callbacksDone();
     await this.connections.close();
     this.closing = false;
+  }
+
+  /** Claims again until the key's running attempt has ended, on whichever instance that runs. */
+  private async admitAfterRival(
+    operation: Operation,
+    delivery: Delivery | undefined,
+    work: Work,
+  ): Promise<Outcome> {
+    const deadline = performance.now() + operation.wait;
+    let hasRun = false;
+    const run: Work = (transaction) => {
+      hasRun = true;
+      return work(transaction);
+    };
+    for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+      const outcome = await this.admit(operation, delivery, run);
+      const left = deadline - performance.now();
+      if (hasRun || left <= 0 || !isInProgress(outcome)) return outcome;
+      if (!(await this.admission.holdDuplicate(Math.min(pause, left)))) return outcome;
+    }
   }
 
   /** A delivery that finds no room waits without its locks, and then claims its key again. */
@@ -191,6 +225,10 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
 
 function isFinal(outcome: Outcome): boolean {
   return outcome.kind === 'replayed' || (outcome.kind === 'committed' && !outcome.failed);
+}
+
+function isInProgress(outcome: Outcome): boolean {
+  return outcome.kind === 'refused' && outcome.error.code === 'idempotency_key_in_progress';
 }
 
 function isUnknown(outcome: Outcome): boolean {

@@ -31,14 +31,20 @@ export class Telemetry {
   private constructor(private readonly api?: Api) {}
 
   observe(operation: string, deliver: () => Promise<Outcome>): Promise<Outcome> {
-    if (!this.api || !(SDK_REGISTRY in globalThis)) {
-      return deliveries.hasSubscribers ? this.measure(operation, deliver) : deliver();
-    }
-    return this.api.trace
-      .getTracer(SCOPE)
-      .startActiveSpan(`idempotency ${operation}`, (span) =>
-        this.measure(operation, deliver, span),
-      );
+    const { tracer } = this;
+    if (!tracer) return deliveries.hasSubscribers ? this.measure(operation, deliver) : deliver();
+    return tracer.startActiveSpan(`idempotency ${operation}`, (span) =>
+      this.measure(operation, deliver, span),
+    );
+  }
+
+  /** For a delivery that ended as it arrived. Without an `outcome`, that was by a fault. */
+  report(operation: string, outcome: Outcome | undefined): void {
+    this.publish(operation, outcome, 0, this.tracer?.startSpan(`idempotency ${operation}`));
+  }
+
+  private get tracer(): OpenTelemetry.Tracer | undefined {
+    return SDK_REGISTRY in globalThis ? this.api?.trace.getTracer(SCOPE) : undefined;
   }
 
   private async measure(
@@ -51,15 +57,24 @@ export class Telemetry {
     try {
       return (outcome = await deliver());
     } finally {
-      const event: DeliveryEvent = {
-        operation,
-        outcome: outcome?.kind ?? 'error',
-        ...(outcome?.kind === 'refused' && { code: outcome.error.code }),
-        duration: performance.now() - started,
-      };
-      if (this.api && span) this.export(this.api, span, event);
-      deliveries.publish(event);
+      this.publish(operation, outcome, performance.now() - started, span);
     }
+  }
+
+  private publish(
+    operation: string,
+    outcome: Outcome | undefined,
+    duration: number,
+    span?: OpenTelemetry.Span,
+  ): void {
+    const event: DeliveryEvent = {
+      operation,
+      outcome: outcome?.kind ?? 'error',
+      ...(outcome?.kind === 'refused' && { code: outcome.error.code }),
+      duration,
+    };
+    if (this.api && span) this.export(this.api, span, event);
+    deliveries.publish(event);
   }
 
   /** No exception is recorded on the span: its message may quote a key or a body. */

@@ -1,18 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Operation } from './operation.js';
 import type { OperationContract } from '../protocol/contract.js';
+import { HEADERS } from '../protocol/headers.js';
+import { KEY_PATTERN } from '../protocol/key.js';
 
 /** What an operation promises, worked out from the options that it really runs with. */
 export function contractOf(operation: Operation): OperationContract {
-  const { ledger } = operation;
+  const { ledger, header, keyPattern, wait } = operation;
+  const { source, flags } = keyPattern;
   const external = ledger?.external;
   return {
-    scope: ['account', 'operation'],
+    scope: operation.account === 'anonymous' ? ['operation'] : ['account', 'operation'],
     keyRequired: operation.required,
+    ...(header !== HEADERS.key && { header }),
+    ...(keyPattern !== KEY_PATTERN && { keyPattern: { source, flags } }),
     window: { startsAt: 'commit', duration: operation.window },
     fingerprint: fingerprintParts(operation),
     recordedErrors: recordedErrors(operation),
-    concurrent: { status: 409, code: 'idempotency_key_in_progress' },
+    concurrent: { status: 409, code: 'idempotency_key_in_progress', ...(wait > 0 && { wait }) },
     afterWindow: ledger?.afterWindow ?? 'execute',
     retention: ledger?.retention ?? null,
     businessId: ledger?.id !== undefined,
@@ -26,17 +31,23 @@ export function assertConsistent(
   known: Operation | undefined,
   owner: string,
 ): void {
-  const terms = ({ window, ledger }: Operation): unknown[] => [
+  if (!known) return;
+  // A caller sends the header that the contract names, and a route that reads another sees no key.
+  const areRequests = operation.handlerKind !== 'payload' && known.handlerKind !== 'payload';
+  const terms = ({ window, ledger, account, header }: Operation): unknown[] => [
+    account === 'anonymous',
+    areRequests && header.toLowerCase(),
     window,
     ledger?.afterWindow,
     ledger?.retention,
     ledger?.external?.authority,
     ledger?.external?.window,
   ];
-  if (!known || isDeepStrictEqual(terms(operation), terms(known))) return;
+  if (isDeepStrictEqual(terms(operation), terms(known))) return;
   throw new Error(
     `${owner} declares "${operation.name}" with another window or ledger than an earlier method or ` +
-      `job does, so its keys would have two contracts. Give both the same options, or rename one.`,
+      `job does, or another header or kind of account, so its keys would have two contracts. Give ` +
+      `both the same options, or rename one.`,
   );
 }
 

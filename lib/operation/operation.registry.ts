@@ -1,12 +1,18 @@
+import type { Identifier } from '../idempotency.options.js';
+import { ANONYMOUS } from '../protocol/identity.js';
+import { textOf } from './identifier.js';
 import type { Operation } from './operation.js';
 
 /** The operations of one app, by name and by the handler that declares them. */
 export class OperationRegistry {
+  /** The headers that carry their keys, in lower case. */
+  readonly keyHeaders = new Set<string>();
   private readonly byName = new Map<string, Operation>();
   private readonly byHandler = new Map<unknown, Operation>();
 
   add(operation: Operation, handler?: unknown): void {
     if (handler) this.byHandler.set(handler, operation);
+    if (handler) this.keyHeaders.add(operation.header.toLowerCase());
     if (!this.byName.has(operation.name)) this.byName.set(operation.name, operation);
   }
 
@@ -16,6 +22,15 @@ export class OperationRegistry {
 
   of(handler: unknown): Operation | undefined {
     return this.byHandler.get(handler);
+  }
+
+  /** The stored accounts that an app may mean. `'anonymous'` can also be a real account's id. */
+  accountsFor(account: Identifier, operation: string): string[] {
+    const id = textOf(account, 'The account');
+    if (id !== 'anonymous') return [id];
+    const declared = this.named(operation);
+    if (!declared) return [id, ANONYMOUS];
+    return [declared.account === 'anonymous' ? ANONYMOUS : id];
   }
 
   all(): Operation[] {

@@ -1,6 +1,17 @@
 import type { IdempotentOptions, IsolationLevel, LedgerOptions } from '../idempotency.options.js';
-import { callback, count, delay, duration, label, oneOf } from './option-values.js';
+import {
+  callback,
+  count,
+  delay,
+  duration,
+  headerName,
+  label,
+  oneOf,
+  wholePattern,
+} from './option-values.js';
 import type { AfterWindow } from '../protocol/contract.js';
+import { HEADERS } from '../protocol/headers.js';
+import { KEY_PATTERN } from '../protocol/key.js';
 
 /** From weakest to strongest. */
 export const ISOLATION_LEVELS: readonly IsolationLevel[] = [
@@ -24,10 +35,16 @@ export interface LedgerTerms extends Pick<LedgerOptions, 'id' | 'reference'> {
 }
 
 /** An operation with its options resolved and checked. Durations are milliseconds. */
-export interface Operation extends Pick<IdempotentOptions, 'key' | 'fingerprint' | 'isolation'> {
+export interface Operation extends Pick<
+  IdempotentOptions,
+  'account' | 'key' | 'fingerprint' | 'isolation'
+> {
   readonly name: string;
   readonly window: number;
   readonly required: boolean;
+  readonly header: string;
+  readonly keyPattern: RegExp;
+  readonly wait: number;
   readonly handlerKind: HandlerKind;
   readonly record: (status: number) => boolean;
   /** False where the sender cannot change its key, so it could never get past a recorded error. */
@@ -60,17 +77,21 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
   const isolation = option('isolation');
   const required = oneOf(option('required') ?? false, [true, false], `"required" of ${owner}`);
   const record = callback(option('record'), `"record" of ${owner}`);
+  const keyPattern = option('keyPattern');
+  // The module's default is written for HTTP requests, and would find nothing in a payload.
+  const fingerprint = isPayload ? options.fingerprint : option('fingerprint');
   return {
     name: label(source.name, `The operation of ${owner}`),
     window,
     required: ledger !== undefined || required,
     handlerKind,
     key: callback(options.key, `"key" of ${owner}`),
-    // The module's default is written for HTTP requests, and would find nothing in a payload.
-    fingerprint: callback(
-      isPayload ? options.fingerprint : option('fingerprint'),
-      `"fingerprint" of ${owner}`,
-    ),
+    header: headerName(option('header') ?? HEADERS.key, `"header" of ${owner}`),
+    keyPattern:
+      keyPattern === undefined ? KEY_PATTERN : wholePattern(keyPattern, `"keyPattern" of ${owner}`),
+    wait: duration(option('wait') ?? 0, `"wait" of ${owner}`, { min: 0 }),
+    fingerprint: callback(fingerprint, `"fingerprint" of ${owner}`),
+    account: resolveAccount(option('account'), fingerprint !== undefined, owner),
     record: record ?? ((status) => status < 500 && !TRANSIENT_REFUSALS.has(status)),
     recordsThrown: record !== undefined || !(isPayload || options.key),
     keepWrites: callback(option('keepWrites'), `"keepWrites" of ${owner}`),
@@ -88,6 +109,20 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     ledger,
     manualAck: oneOf(option('manualAck') ?? false, [true, false], `"manualAck" of ${owner}`),
   };
+}
+
+function resolveAccount(
+  account: Operation['account'],
+  isNarrowed: boolean,
+  owner: string,
+): Operation['account'] {
+  if (account !== 'anonymous') return callback(account, `"account" of ${owner}`);
+  if (!isNarrowed) return account;
+  throw new Error(
+    `${owner} has a "fingerprint", its own or the module's, and its account is 'anonymous'. A guest ` +
+      `who had another's key could then get that answer without the whole request. Remove ` +
+      `"fingerprint", or set it only on routes that have accounts.`,
+  );
 }
 
 function resolveLedger(

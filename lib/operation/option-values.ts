@@ -1,5 +1,5 @@
 import ms from 'ms';
-import { inspect } from 'node:util';
+import { inspect, types } from 'node:util';
 import type { Duration } from '../idempotency.options.js';
 
 /** Node fires a timer with a longer delay at once. */
@@ -43,6 +43,23 @@ export function callback<T>(value: T, name: string): T {
     throw new Error(`${name} is ${inspect(value)}. Give a function.`);
   }
   return value;
+}
+
+export function headerName(value: string, name: string): string {
+  if (typeof value !== 'string' || !/^[\w!#$%&'*+.^`|~-]+$/.test(value)) {
+    throw new Error(`${name} is ${inspect(value)}. Give a header's name, such as 'X-Request-Id'.`);
+  }
+  return value;
+}
+
+/** A pattern that matches only a whole text, and keeps no position between two tests. */
+export function wholePattern(value: RegExp, name: string): RegExp {
+  if (!types.isRegExp(value)) {
+    throw new Error(`${name} is ${inspect(value)}. Give a regular expression.`);
+  }
+  const { source, flags } = value;
+  const isAnchored = /^\^[^|]*[^|\\]\$$/.test(source);
+  return new RegExp(isAnchored ? source : `^(?:${source})$`, flags.replace(/[gy]/g, ''));
 }
 
 /** A name that is stored and shown: of an operation, an effect or an authority. */

@@ -3,16 +3,20 @@ export type AfterWindow = 'execute' | 'reject' | 'hold' | 'reconcile';
 
 /** What one operation promises. Durations are milliseconds. */
 export interface OperationContract {
-  /** What a key is unique within. */
-  scope: ['account', 'operation'];
+  /** What a key is unique within. Without `account`, it must be random, and 22 characters or more. */
+  scope: ['account', 'operation'] | ['operation'];
   keyRequired: boolean;
+  /** The request header that carries the key, where that is not `Idempotency-Key`. */
+  header?: string;
+  /** The regular expression that a key must match, where the operation has one of its own. */
+  keyPattern?: { source: string; flags: string };
   window: { startsAt: 'commit'; duration: number };
   /** What must be equal for two requests to be the same instruction. */
   fingerprint: ('method' | 'params' | 'query' | 'body' | 'files' | 'selection')[];
   /** The error statuses that are recorded, as inclusive ranges. Any other error frees the key. */
   recordedErrors: [from: number, to: number][];
-  /** The answer to a duplicate whose first attempt is still running. */
-  concurrent: { status: 409; code: 'idempotency_key_in_progress' };
+  /** The answer to a duplicate whose first attempt is still running, after any `wait` for it. */
+  concurrent: { status: 409; code: 'idempotency_key_in_progress'; wait?: number };
   afterWindow: AfterWindow;
   /** How long the ledger remembers the operation; `null` without a ledger. */
   retention: { startsAt: 'acceptance' | 'release'; duration: number } | null;

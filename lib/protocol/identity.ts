@@ -17,6 +17,9 @@ export function tagOf(...parts: string[]): string {
   return BigInt.asIntN(64, BigInt(`0x${sha256(parts).slice(0, 16)}`)).toString();
 }
 
+/** Stored as the account of callers who have none. No real account is empty. */
+export const ANONYMOUS = '';
+
 /** The id that a key's record, its entry and its lock share. */
 export function keyId(account: string, operation: string, key: string): string {
   return idOf('key', account, operation, key);

@@ -2,7 +2,6 @@ import type { INestApplicationContext } from '@nestjs/common';
 import type { Identifier } from '../idempotency.options.js';
 import { TEST_CONTROL } from '../idempotency.tokens.js';
 import { textOf } from '../operation/identifier.js';
-import { keyId } from '../protocol/identity.js';
 import type { TestControl } from './test-control.js';
 
 /** An app, a microservice or a testing module. */
@@ -20,8 +19,7 @@ export interface ScopedKey {
  * It throws if the key has no record. `app` may also be a microservice or a testing module.
  */
 export async function expireKey(app: App, { account, operation, key }: ScopedKey): Promise<void> {
-  const id = keyId(textOf(account, 'The account'), operation, textOf(key, 'The key'));
-  if (await controlOf(app).expire(id)) return;
+  if (await controlOf(app).expire(account, operation, textOf(key, 'The key'))) return;
   throw new Error(
     `Account "${account}" has no record of "${operation}" under the key "${key}", so nothing was ` +
       `expired. Check all three, and that the first delivery got an answer that is recorded.`,

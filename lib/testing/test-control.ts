@@ -1,4 +1,8 @@
 import { Injectable } from '@nestjs/common';
+import { In } from 'typeorm';
+import type { Identifier } from '../idempotency.options.js';
+import { OperationRegistry } from '../operation/operation.registry.js';
+import { keyId } from '../protocol/identity.js';
 import { Database } from '../storage/database.js';
 import { IdempotencyRecord } from '../keys/idempotency-record.entity.js';
 import { Sweeper } from '../keys/sweeper.js';
@@ -12,11 +16,15 @@ export class TestControl {
   constructor(
     private readonly database: Database,
     private readonly sweeper: Sweeper,
+    private readonly operations: OperationRegistry,
   ) {}
 
   /** False if there is no such record. */
-  async expire(id: string): Promise<boolean> {
-    const { database } = this;
+  async expire(account: Identifier, operation: string, key: string): Promise<boolean> {
+    const { database, operations } = this;
+    const id = In(
+      operations.accountsFor(account, operation).map((each) => keyId(each, operation, key)),
+    );
     const table = database.table(IdempotencyRecord, 'record');
     if ((await database.select(table.select(['id']).where({ id }))).length === 0) return false;
     await database.execute(

@@ -44,6 +44,10 @@ class DocumentedController {
     return 'booked';
   }
 
+  @Post('guest')
+  @Idempotent('guest', { account: 'anonymous', header: 'Token', keyPattern: /^\S+$/, wait: '2s' })
+  guest() {}
+
   @Post('webhook')
   @Idempotent('webhook', { key: ({ body }) => body.id })
   webhook() {
@@ -110,6 +114,16 @@ describe('the OpenAPI document', () => {
     expect(responses[201].headers).toHaveProperty('Idempotent-Reconciled');
     expect(codes(responses[422])).toContain('idempotency_operation_exists');
     expect(codes(responses[423])).toEqual(['idempotency_operation_held']);
+  });
+
+  it("follows a route's own header, pattern, account and wait", () => {
+    const { parameters, responses, ...operation } = paths()['/guest'].post;
+
+    expect(parameters).toMatchObject([
+      { name: 'Token', schema: { pattern: '^\\S+$', minLength: 22, maxLength: 255 } },
+    ]);
+    expect(codes(responses[400])).not.toContain('idempotency_account_required');
+    expect(operation['x-idempotency'].concurrent.wait).toBe(2000);
   });
 
   it('never rounds a window up', () => {

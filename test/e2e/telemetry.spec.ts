@@ -1,3 +1,4 @@
+import { Controller, Post } from '@nestjs/common';
 import { context, metrics, ROOT_CONTEXT, SpanStatusCode, trace } from '@opentelemetry/api';
 import { MeterProvider, MetricReader } from '@opentelemetry/sdk-metrics';
 import {
@@ -5,7 +6,7 @@ import {
   InMemorySpanExporter,
   SimpleSpanProcessor,
 } from '@opentelemetry/sdk-trace-base';
-import { IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { IdempotencyService, Idempotent } from 'nestjs-typeorm-idempotency';
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { channel } from 'node:diagnostics_channel';
 import { databases, useApp } from '../support/index.js';
@@ -15,8 +16,15 @@ class Reader extends MetricReader {
   async onShutdown() {}
 }
 
+@Controller()
+class Shipping {
+  @Post('ship')
+  @Idempotent('ship')
+  ship() {}
+}
+
 describe('what a delivery reports', () => {
-  const app = useApp({ database: databases[0] });
+  const app = useApp({ database: databases[0] }, { controllers: [Shipping] });
   const run = (key: string, work: () => unknown, options = {}) =>
     app.nest
       .get(IdempotencyService)
@@ -29,6 +37,9 @@ describe('what a delivery reports', () => {
     await run(key, () => 'secret');
     await run(key, () => 'secret');
     await run(key, () => 'secret', { input: 'secret' });
+    await run(key, () => 'secret', { key: undefined });
+    await app.post('/ship', { key: 'secret key' });
+    await app.post('/ship', { key: 'secret', account: null });
   }
   const outcomes = [
     { outcome: 'rolled_back' },
@@ -36,6 +47,9 @@ describe('what a delivery reports', () => {
     { outcome: 'committed' },
     { outcome: 'replayed' },
     { outcome: 'refused', code: 'idempotency_key_reused' },
+    { outcome: 'refused', code: 'idempotency_key_required' },
+    { outcome: 'refused', code: 'invalid_idempotency_key' },
+    { outcome: 'refused', code: 'idempotency_account_required' },
   ];
 
   it('is one event on the channel, with no SDK registered', async () => {
@@ -77,7 +91,11 @@ describe('what a delivery reports', () => {
       const spans = exporter.getFinishedSpans();
       const { UNSET, ERROR } = SpanStatusCode;
       expect(spans.map((span) => span.attributes)).toEqual(attributes);
-      expect(spans.map(({ status }) => status.code)).toEqual([UNSET, ERROR, UNSET, UNSET, UNSET]);
+      expect(spans.map(({ status }) => status.code)).toEqual([
+        UNSET,
+        ERROR,
+        ...Array(6).fill(UNSET),
+      ]);
       const rest = spans.map(({ name, events, status }) => [name, events, status]);
       expect(JSON.stringify(rest)).not.toContain('secret');
     });
@@ -86,7 +104,7 @@ describe('what a delivery reports', () => {
       const [metric] = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics;
       expect(metric.descriptor).toMatchObject({ name: 'idempotency.delivery.duration', unit: 's' });
       expect(metric.dataPoints.map((point) => point.attributes)).toEqual(attributes);
-      expect(metric.dataPoints.map(({ value }) => value.count)).toEqual([1, 1, 1, 1, 1]);
+      expect(metric.dataPoints.map(({ value }) => value.count)).toEqual(outcomes.map(() => 1));
     });
 
     it("is the parent of the handler's spans", async () => {

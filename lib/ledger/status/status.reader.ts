@@ -33,8 +33,28 @@ export class StatusReader {
   ) {}
 
   async find(selector: OperationSelector): Promise<OperationStatus> {
+    for (const account of this.operations.accountsFor(selector.account, selector.operation)) {
+      const status = await this.findUnder(account, selector);
+      if (status) return status;
+    }
+    const since = await this.recognizedSince(selector);
+    const recognizedSince = since === undefined ? undefined : new Date(since).toISOString();
     const { operation } = selector;
-    const lock = lockOf(selector);
+    return { operation, state: 'not_found', ...(recognizedSince && { recognizedSince }) };
+  }
+
+  /** Newest first, with failed entries last. */
+  async entriesOf(selector: OperationSelector): Promise<IdempotencyEntry[]> {
+    const accounts = this.operations.accountsFor(selector.account, selector.operation);
+    return (await Promise.all(accounts.map((each) => this.entriesUnder(each, selector)))).flat();
+  }
+
+  private async findUnder(
+    account: string,
+    selector: OperationSelector,
+  ): Promise<OperationStatus | undefined> {
+    const { operation } = selector;
+    const lock = lockOf(account, selector);
     const inProgress: OperationStatus = { operation, state: 'in_progress' };
     // On SQLite a read would wait for the very attempt that it asks about.
     if (lock && this.database.running.has(lock)) return inProgress;
@@ -42,7 +62,7 @@ export class StatusReader {
     const locked = lock !== undefined && (await this.database.isLocked(lock));
 
     const byKey = selector.key !== undefined;
-    const [entry] = byKey && !this.tables.exist ? [] : await this.entriesOf(selector);
+    const [entry] = byKey && !this.tables.exist ? [] : await this.entriesUnder(account, selector);
     if (entry) {
       const mayBeRunning = entry.local === 'unfinished' || (!byKey && entry.state === 'failed');
       if (locked && mayBeRunning) return inProgress;
@@ -56,23 +76,20 @@ export class StatusReader {
         : undefined;
     if (record && (!record.expired || declared?.ledger)) {
       // Its entry may have committed since it was looked for, and knows more.
-      const isNew = declared?.ledger && (await this.entriesOf(selector)).length > 0;
+      const isNew = declared?.ledger && (await this.entriesUnder(account, selector)).length > 0;
       return isNew
-        ? this.find(selector)
+        ? this.findUnder(account, selector)
         : { operation, state: record.state, responseStatus: record.status };
     }
-    if (locked) return inProgress;
-
-    const since = await this.recognizedSince(selector);
-    const recognizedSince = since === undefined ? undefined : new Date(since).toISOString();
-    return { operation, state: 'not_found', ...(recognizedSince && { recognizedSince }) };
+    return locked ? inProgress : undefined;
   }
 
-  /** Newest first, with failed entries last. */
-  async entriesOf(selector: OperationSelector): Promise<IdempotencyEntry[]> {
+  private async entriesUnder(
+    account: string,
+    selector: OperationSelector,
+  ): Promise<IdempotencyEntry[]> {
     this.tables.assertExist('OperationLedger');
     const { operation, key, businessId } = selector;
-    const account = textOf(selector.account, 'The account');
     let found: IdempotencyEntry[];
     if (key !== undefined) {
       found = await this.entries.findBy({ id: keyId(account, operation, textOf(key, 'The key')) });
@@ -108,13 +125,10 @@ export class StatusReader {
   }
 }
 
-function lockOf({
-  operation,
-  key,
-  businessId,
-  ...selector
-}: OperationSelector): string | undefined {
-  const account = textOf(selector.account, 'The account');
+function lockOf(
+  account: string,
+  { operation, key, businessId }: OperationSelector,
+): string | undefined {
   if (key !== undefined) return keyId(account, operation, textOf(key, 'The key'));
   if (businessId === undefined) return undefined;
   return businessScopeOf(account, operation, textOf(businessId, 'The business id'));

@@ -1,4 +1,4 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { Observable } from 'rxjs';
 import {
   accountOf,
@@ -8,8 +8,6 @@ import {
 } from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
 import type { Call, Transport } from '../../execution/transport.js';
-import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
-import { OPTIONS } from '../../idempotency.tokens.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { toPlainResult, type ResolveInfo } from './graphql-result.js';
 import { emitReply, Invocation } from '../invocation.js';
@@ -24,10 +22,7 @@ type ResolverArguments = [
 /** Each mutation of a request is a delivery of its own. */
 @Injectable()
 export class GraphqlTransport implements Transport {
-  constructor(
-    @Inject(OPTIONS) private readonly options: IdempotencyModuleOptions,
-    private readonly executor: Executor,
-  ) {}
+  constructor(private readonly executor: Executor) {}
 
   intercept(call: Call): Observable<unknown> {
     const [, , context, info] = call.context.getArgs<ResolverArguments>();
@@ -35,7 +30,10 @@ export class GraphqlTransport implements Transport {
       const invocation = new Invocation(call, {
         prepare: (result) => toPlainResult(result, context, info),
       });
-      return (await invocation.deliver(this.executor, await this.deliveryOf(call))).reply;
+      const delivery = await this.deliveryOf(call).catch((error: unknown) =>
+        this.executor.turnAway(call.operation, error),
+      );
+      return (await invocation.deliver(this.executor, delivery)).reply;
     });
   }
 
@@ -51,7 +49,7 @@ export class GraphqlTransport implements Transport {
     const isAliased = !operation.key && info.path.key !== info.fieldName;
     return {
       key: isAliased ? `${key}:${info.path.key}` : key,
-      account: await accountOf(this.options, request, context),
+      account: await accountOf(operation, request, context),
       ...valueFields(operation, request, args, headers),
     };
   }

@@ -2,6 +2,7 @@ import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { Observable, type Subscriber } from 'rxjs';
 import type { Delivery } from '../../operation/delivery.js';
+import { OperationRegistry } from '../../operation/operation.registry.js';
 import { accountOf, digestOf, keyOf, ledgerFields } from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
 import type { Call, Transport } from '../../execution/transport.js';
@@ -25,6 +26,7 @@ export class HttpTransport implements Transport, OnModuleInit {
     private readonly executor: Executor,
     private readonly adapterHost: HttpAdapterHost,
     private readonly statusRoutes: StatusRoutes,
+    private readonly operations: OperationRegistry,
   ) {
     // Added this early, our hooks run before the app's. A testing module gets its adapter only later.
     this.hookFastify();
@@ -43,7 +45,9 @@ export class HttpTransport implements Transport, OnModuleInit {
     const { docsUrl } = this.options;
     const exchange = new HttpExchange(call, subscriber);
     try {
-      const delivery = await this.receive(call, exchange);
+      const delivery = await this.receive(call, exchange).catch((error: unknown) =>
+        this.executor.turnAway(operation, error),
+      );
       const outcome = await this.executor.execute(operation, delivery, (transaction) =>
         exchange.work(transaction),
       );
@@ -80,7 +84,7 @@ export class HttpTransport implements Transport, OnModuleInit {
     const view = requestForOptions(request, preloaded && upload.form?.fields);
     const key = headerKey ?? keyOf(operation, view, context, headers);
     if (key === undefined) return undefined;
-    const found = accountOf(this.options, view, context);
+    const found = accountOf(operation, view, context);
     const account = typeof found === 'string' ? found : await found;
     const ledger = ledgerFields(operation, view, headers);
     const { digest, inputError } = digestOf(contentOf(view, operation, upload));
@@ -90,7 +94,7 @@ export class HttpTransport implements Transport, OnModuleInit {
   private hookFastify(): void {
     const adapter = this.adapterHost.httpAdapter as HttpAdapterHost['httpAdapter'] | undefined;
     if (this.hooked || adapter?.getType() !== 'fastify') return;
-    addFastifyHooks(adapter);
+    addFastifyHooks(adapter, this.operations.keyHeaders);
     this.hooked = true;
   }
 }

@@ -1,7 +1,7 @@
 import { contractOf } from '../../operation/operation.contract.js';
 import type { Operation } from '../../operation/operation.js';
 import { HEADERS } from '../../protocol/headers.js';
-import { KEY_PATTERN } from '../../protocol/key.js';
+import { KEY_PATTERN, MIN_ANONYMOUS_KEY_LENGTH } from '../../protocol/key.js';
 import {
   PROBLEM_CONTENT_TYPE,
   PROBLEMS,
@@ -33,16 +33,26 @@ function requestHeaders(operation: Operation): { name: string }[] {
     ...{ in: 'header', required: false, description, schema: { type: 'string' }, ...more },
   });
   const key = header(
-    HEADERS.key,
+    operation.header,
     `Names this business attempt. For ${formatDuration(operation.window)} from its commit, ` +
       `the same request under the same key gets the same answer and is not run again.`,
-    { required: operation.required, schema: { type: 'string', pattern: KEY_PATTERN.source } },
+    { required: operation.required, schema: keySchema(operation) },
   );
   const ledger = [
     header(HEADERS.firstSent, 'When this instruction was first sent, as an HTTP date.'),
     header(HEADERS.intent, 'Permits one more effect for a business operation, under a new key.'),
   ];
   return [...(operation.key ? [] : [key]), ...(operation.ledger ? ledger : [])];
+}
+
+function keySchema({ keyPattern, account }: Operation): object {
+  return {
+    type: 'string',
+    // A schema's pattern has no flags, and without `i` it would refuse keys that are valid.
+    ...(!keyPattern.ignoreCase && { pattern: keyPattern.source }),
+    ...(keyPattern !== KEY_PATTERN && { maxLength: 255 }),
+    ...(account === 'anonymous' && { minLength: MIN_ANONYMOUS_KEY_LENGTH }),
+  };
 }
 
 /** In the largest unit that is exact: a rounded window could promise more than is kept. */
@@ -115,9 +125,10 @@ function withProblems(own: ApiResponse = {}, codes: IdempotencyProblemCode[]): A
   return { ...response, content: { ...own.content, [PROBLEM_CONTENT_TYPE]: { schema } } };
 }
 
-function problemCodes({ required, ledger }: Operation): IdempotencyProblemCode[] {
+function problemCodes({ required, ledger, account }: Operation): IdempotencyProblemCode[] {
   const applies: Partial<Record<IdempotencyProblemCode, unknown>> = {
     idempotency_key_required: required,
+    idempotency_account_required: account !== 'anonymous',
     idempotency_response_erased: !ledger,
     idempotency_first_sent_invalid: ledger,
     idempotency_key_expired: ledger,

@@ -27,7 +27,15 @@ import { Invocation, valuesOf } from '../invocation.js';
 /** What `IdempotencyService.run` is to do once. Options left out take the module's defaults. */
 export interface RunOptions<Input = unknown> extends Omit<
   IdempotentOptions,
-  'key' | 'required' | 'fingerprint' | 'ledger' | 'manualAck' | 'maxUploadBytes'
+  | 'account'
+  | 'header'
+  | 'keyPattern'
+  | 'key'
+  | 'required'
+  | 'fingerprint'
+  | 'ledger'
+  | 'manualAck'
+  | 'maxUploadBytes'
 > {
   account: Identifier;
   operation: string;
@@ -64,13 +72,20 @@ export class JobTransport {
       });
     const handler = new HandlerWatch();
     const call = { operation, handler, next: { handle: () => handler.run({ handle }) } };
-    const { reply } = await new Invocation(call).deliver(this.executor, deliveryOf(job, operation));
+    let delivery: Delivery;
+    try {
+      delivery = deliveryOf(job, operation);
+    } catch (error) {
+      this.executor.turnAway(operation, error);
+    }
+    const { reply } = await new Invocation(call).deliver(this.executor, delivery);
     return valuesOf(reply).at(-1) as Result;
   }
 
   private operationOf<Input>({ operation: name, ...job }: RunOptions<Input>): Operation {
     const owner = `run(${JSON.stringify(name)})`;
-    const options = { ...job, key: undefined, required: true };
+    // A job names its account and key itself, whatever the module says of requests.
+    const options = { ...job, account: () => undefined, key: undefined, required: true };
     const operation = resolveOperation(
       { name, options, owner, handlerKind: 'payload' },
       this.defaults,

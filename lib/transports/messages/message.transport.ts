@@ -1,27 +1,19 @@
-import { Inject, Injectable, Logger } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Observable } from 'rxjs';
-import {
-  accountOf,
-  keyOf,
-  valueFields,
-  type HeaderFields,
-} from '../../execution/delivery-fields.js';
+import { accountOf, keyOf, valueFields } from '../../execution/delivery-fields.js';
 import { statusOfError } from '../../execution/ending.js';
 import { Executor } from '../../execution/executor.js';
 import type { Call, Transport } from '../../execution/transport.js';
 import { IdempotencyError } from '../../idempotency.error.js';
-import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
-import { OPTIONS } from '../../idempotency.tokens.js';
 import type { Delivery } from '../../operation/delivery.js';
-import { HEADERS } from '../../protocol/headers.js';
 import { AmbientTransaction } from '../../transaction/ambient-transaction.js';
 import { isEventHandler } from '../nest/handler-metadata.js';
 import { DeferredAck } from './deferred-ack.js';
 import type { AckAction } from './amqplib/intercepted-channel.js';
 import { emitReply, Invocation, type InvocationResult } from '../invocation.js';
 import type { Reply } from '../stored-reply.js';
-import { hasMethod } from '../has-method.js';
+import { headersOf } from './message-headers.js';
 
 /** Stored with the record. After a restart, only this shows that a replayed message must be acked. */
 const MANUAL_ACK = 'manual-ack';
@@ -35,7 +27,6 @@ export class MessageTransport implements Transport {
   private readonly logger = new Logger('Idempotency');
 
   constructor(
-    @Inject(OPTIONS) private readonly options: IdempotencyModuleOptions,
     private readonly executor: Executor,
     private readonly ambient: AmbientTransaction,
   ) {}
@@ -76,7 +67,9 @@ export class MessageTransport implements Transport {
     ack: DeferredAck | undefined,
     waits: boolean,
   ): Promise<InvocationResult> {
-    const delivery = await this.deliveryOf(call, ack);
+    const delivery = await this.deliveryOf(call).catch((error: unknown) =>
+      this.executor.turnAway(call.operation, error),
+    );
     const deadline = performance.now() + call.operation.timeout;
     for (let pause = 50; ; pause = Math.min(pause * 2, 1000)) {
       const result = await new Invocation(call, {
@@ -93,35 +86,24 @@ export class MessageTransport implements Transport {
     }
   }
 
-  private async deliveryOf({ operation, context }: Call, ack?: DeferredAck): Promise<Delivery> {
+  private async deliveryOf({ operation, context }: Call): Promise<Delivery> {
     const rpc = context.switchToRpc();
     const payload = rpc.getData<unknown>();
-    const headers = headersOf(rpc.getContext(), ack);
+    const headers = headersOf(rpc.getContext());
     const key = keyOf({ ...operation, required: false }, payload, context, headers);
     if (key === undefined) {
       throw new IdempotencyError(
         'idempotency_key_required',
-        `This message has no key, so it was not handled. Send an ${HEADERS.key} header, or have ` +
-          `the "key" option of @Idempotent find one in the payload.`,
+        `This message has no key, so it was not handled. Send the ${operation.header} header, or ` +
+          `have the "key" option of @Idempotent find one in the payload.`,
       );
     }
     return {
       key,
-      account: await accountOf(this.options, payload, context),
+      account: await accountOf(operation, payload, context),
       ...valueFields(operation, payload, payload, headers),
     };
   }
-}
-
-function headersOf(rpcContext: unknown, ack?: DeferredAck): HeaderFields {
-  const given = ack
-    ? ack.message.properties.headers
-    : hasMethod(rpcContext, 'getMetadata') && rpcContext.getMetadata();
-  const entries = Object.entries(given || {}).filter(([, value]) => value != null);
-  // Every object would become "[object Object]", so it becomes empty text, which is not a valid key.
-  const text = (value: unknown): string =>
-    typeof value === 'object' && !Buffer.isBuffer(value) ? '' : String(value);
-  return Object.fromEntries(entries.map(([name, value]) => [name.toLowerCase(), text(value)]));
 }
 
 function errorOf({ reply }: InvocationResult): unknown {

@@ -137,6 +137,10 @@ describe('a mistake stops the boot', () => {
     [{ record: [500] }, /"record" of Orders.create.*Give a function/],
     [{ keepWrites: true }, /"keepWrites" of Orders.create.*Give a function/],
     [{ fingerprint: ['sku'] }, /"fingerprint" of Orders.create.*Give a function/],
+    [{ header: 'Request Id' }, /"header" of Orders.create.*Give a header's name/],
+    [{ keyPattern: '^.+$' }, /"keyPattern" of Orders.create.*regular expression/],
+    [{ wait: true }, /"wait" of Orders.create is true/],
+    [{ account: 'anonymous', fingerprint: () => 1 }, /Orders.create has a "fingerprint"/],
     [{ key: 'event-id' }, /"key" of Orders.create.*Give a function/],
     [{ ledger: { id: 'orderId' } }, /"ledger.id" of Orders.create.*Give a function/],
   ])('the route option %j', (options, message) =>
@@ -182,6 +186,14 @@ describe('a mistake stops the boot', () => {
     expect(
       boot({ controllers: [route('orders'), route('orders', { window: '1h' })] }),
     ).rejects.toThrow(/two contracts/));
+
+  it.each([{ header: 'Token' }, { account: 'anonymous' }])(
+    'one operation with and without %j',
+    (options) =>
+      expect(boot({ controllers: [route('orders'), route('orders', options)] })).rejects.toThrow(
+        /two contracts/,
+      ),
+  );
 
   it('a method that no request reaches', async () => {
     @Injectable()

@@ -2,9 +2,12 @@ import type { AbstractHttpAdapter } from '@nestjs/core';
 import { onError, onSend } from './buffered-fastify-response.js';
 import { watchParts } from './multipart.js';
 
-export function addFastifyHooks(adapter: AbstractHttpAdapter): void {
+export function addFastifyHooks(
+  adapter: AbstractHttpAdapter,
+  keyHeaders: ReadonlySet<string>,
+): void {
   const fastify = adapter.getInstance<{ addHook(name: string, hook: unknown): void }>();
-  fastify.addHook('preParsing', watchParts);
+  fastify.addHook('preParsing', watchParts.bind(undefined, keyHeaders));
   fastify.addHook('onSend', onSend);
   fastify.addHook('onError', onError);
 }

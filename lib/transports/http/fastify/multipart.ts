@@ -1,6 +1,5 @@
 import type { Readable } from 'node:stream';
 import type { HashedBytes } from '../../../protocol/fingerprint.js';
-import { HEADERS } from '../../../protocol/headers.js';
 import { hashWhileRead } from '../node/hash-while-read.js';
 import type { HttpRequest } from '../request-content.js';
 import { fieldsOf, formOf, hashOf, isForm, type Form, type FormFile } from '../uploads/form.js';
@@ -29,6 +28,7 @@ const seenParts = new WeakMap<HttpRequest, SeenPart[]>();
  * with `'keyValues'` or `onFile` the body that it leaves lacks the files' names or contents.
  */
 export function watchParts(
+  keyHeaders: ReadonlySet<string>,
   request: FastifyRequest,
   _reply: unknown,
   payload: unknown,
@@ -37,7 +37,7 @@ export function watchParts(
   const { parts, headers } = request;
   if (parts && isForm(headers)) {
     // The route is not known yet, and uploads to all the others should not pay for a hash.
-    const hasKey = HEADERS.key.toLowerCase() in headers;
+    const hasKey = [...keyHeaders].some((name) => name in headers);
     request.parts = async function* (...options) {
       const seen: SeenPart[] = [];
       for await (const part of parts.apply(request, options)) {

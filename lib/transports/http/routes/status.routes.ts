@@ -6,10 +6,15 @@ import { OPTIONS } from '../../../idempotency.tokens.js';
 import { StatusReader } from '../../../ledger/status/status.reader.js';
 import type { Delivery, StoredResponse } from '../../../operation/delivery.js';
 import { contractOf } from '../../../operation/operation.contract.js';
+import type { Operation } from '../../../operation/operation.js';
 import { OperationRegistry } from '../../../operation/operation.registry.js';
 import type { IdempotencyContract } from '../../../protocol/contract.js';
+import { ANONYMOUS } from '../../../protocol/identity.js';
 import { parseKey } from '../../../protocol/key.js';
+import { requestForOptions, type HttpRequest } from '../request-content.js';
 import { RouteMounter } from './route-mounter.js';
+
+type StatusRequest = HttpRequest & { params: Record<string, string> };
 
 /** The published contract, and the status of the caller's own operations. */
 @Injectable()
@@ -57,18 +62,22 @@ export class StatusRoutes {
   }
 
   private async status(context: ExecutionContext): Promise<StoredResponse> {
-    const request = context.switchToHttp().getRequest<{ params: Record<string, string> }>();
+    const request = context.switchToHttp().getRequest<StatusRequest>();
     const { operation = '', key = request.params['*'] ?? '' } = request.params;
-    const account = await accountOf(this.options, request, context);
-    return json(await this.statuses.find({ account, operation, key: this.keyOf(operation, key) }));
-  }
-
-  /** A header's key may be quoted. Looked up with its quotes, it would be reported as never run. */
-  private keyOf(operation: string, text: string): string {
     const declared = this.operations.named(operation);
-    const isFromHeader = declared && !declared.key && declared.handlerKind !== 'payload';
-    return (isFromHeader ? parseKey(text) : undefined) ?? checkedKey(text) ?? text;
+    // An `account` function that was written for a payload cannot read a request.
+    const isForPayload = declared?.handlerKind === 'payload' && declared.account !== 'anonymous';
+    const terms = !declared || isForPayload ? this.options : declared;
+    const found = await accountOf(terms, requestForOptions(request, undefined), context);
+    const account = found === ANONYMOUS ? 'anonymous' : found;
+    return json(await this.statuses.find({ account, operation, key: keyOf(declared, key) }));
   }
+}
+
+/** A header's key may be quoted. Looked up with its quotes, it would be reported as never run. */
+function keyOf(declared: Operation | undefined, text: string): string {
+  const isFromHeader = declared && !declared.key && declared.handlerKind !== 'payload';
+  return (isFromHeader ? parseKey(text, /^/) : undefined) ?? checkedKey(text) ?? text;
 }
 
 function json(body: object): StoredResponse {
