@@ -6,8 +6,10 @@ import { join } from 'node:path';
 const tsc = createRequire(import.meta.url).resolve('typescript/bin/tsc');
 
 rmSync('dist', { recursive: true, force: true });
+// An install from git builds twice, so checking the types is left to `npm run typecheck`.
 for (const project of ['tsconfig.esm.json', 'tsconfig.cjs.json']) {
-  const { status } = spawnSync(process.execPath, [tsc, '-p', project], { stdio: 'inherit' });
+  const args = [tsc, '-p', project, '--noCheck'];
+  const { status } = spawnSync(process.execPath, args, { stdio: 'inherit' });
   if (status !== 0) process.exit(status ?? 1);
 }
 writeFileSync('dist/cjs/package.json', '{ "type": "commonjs" }\n');

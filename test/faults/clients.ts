@@ -135,7 +135,7 @@ export class Clients {
 
   private async drive(index: number): Promise<void> {
     const random = new Seeded(this.seed, 'key', index);
-    const instruction = drawInstruction(index, random, { calls: this.options.sharesLocks });
+    const instruction = drawInstruction(index, random, this.options);
     const first = (sending: Sending) =>
       this.send(pick(this.fleet.instances, random), instruction, sending);
 

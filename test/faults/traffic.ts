@@ -3,13 +3,16 @@ import type { Seeded } from './seeded.js';
 
 const BRIEF_KEYS = 4;
 
-/** What the traffic's key with this number asks for. Without `calls`, none reaches the provider. */
+/**
+ * What the traffic's key with this number asks for. Without shared locks none reaches the provider,
+ * and no key expires: a rival may then write inside a window, and commit after it.
+ */
 export function drawInstruction(
   index: number,
   random: Seeded,
-  { calls }: { calls: boolean },
+  { sharesLocks }: { sharesLocks: boolean },
 ): Instruction {
-  if (random.percent(8)) {
+  if (random.percent(8) && sharesLocks) {
     return { key: `brief-${random.below(BRIEF_KEYS)}`, route: 'brief', amount: 1 };
   }
   const payment = { key: `key-${index}`, route: 'default', amount: 1 + random.below(100) };
@@ -21,6 +24,7 @@ export function drawInstruction(
     return { ...payment, route: random.pick(LEVELS), transfer, swallows: random.percent(50) };
   }
   if (random.percent(75)) return payment;
-  const route = calls && random.percent(50) ? random.pick(['external', 'external-once']) : 'ledger';
+  const route =
+    sharesLocks && random.percent(50) ? random.pick(['external', 'external-once']) : 'ledger';
   return { ...payment, route, order: `order-${index}` };
 }

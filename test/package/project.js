@@ -31,7 +31,7 @@ const APP = [
   'typeorm',
   'typescript',
 ];
-const TEST_TOOLS = ['@swc/core', '@swc/jest', 'esbuild', 'fast-check', 'jest'];
+const TEST_TOOLS = ['@swc/core', 'esbuild', 'fast-check', 'vitest'];
 
 export function run(cwd, command, ...args) {
   return execFileSync(command, args, {
@@ -73,20 +73,27 @@ export function install(directory, dependencies, ...flags) {
   run(directory, 'npm', 'install', '--prefer-offline', ...quiet, ...flags);
 }
 
+function lockedVersions(source, names) {
+  const { packages } = JSON.parse(readFileSync(join(source, 'package-lock.json'), 'utf8'));
+  return Object.fromEntries(names.map((name) => [name, packages[`node_modules/${name}`].version]));
+}
+
+/** The test tools are installed once, in the directory that holds all the projects. */
+export function provideTestRunner(parent, { source }) {
+  const runner = join(parent, 'node_modules/vitest/vitest.mjs');
+  if (!existsSync(runner)) install(parent, lockedVersions(source, TEST_TOOLS), '--ignore-scripts');
+  return runner;
+}
+
 export function createProject(directory, { source, tarball }, { packages = [], versions }) {
-  const lock = JSON.parse(readFileSync(join(source, 'package-lock.json'), 'utf8'));
-  const locked = [...APP, ...TEST_TOOLS, ...packages].map((name) => [
-    name,
-    lock.packages[`node_modules/${name}`].version,
-  ]);
-  const dependencies = { ...Object.fromEntries(locked), ...versions };
+  const dependencies = { ...lockedVersions(source, [...APP, ...packages]), ...versions };
   install(
     directory,
     { ...dependencies, 'nestjs-typeorm-idempotency': tarball },
     '--strict-peer-deps',
     '--ignore-scripts',
   );
-  for (const path of ['test', 'jest.config.js']) {
+  for (const path of ['test', 'vitest.config.js']) {
     cpSync(join(source, path), join(directory, path), { recursive: true });
   }
   return directory;

@@ -5,7 +5,14 @@ import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { checkClientAlone, checkGitInstall } from './bare-installs.js';
-import { createProject, pack, provideNode, snapshot, tarballIn } from './project.js';
+import {
+  createProject,
+  pack,
+  provideNode,
+  provideTestRunner,
+  snapshot,
+  tarballIn,
+} from './project.js';
 import { stacks } from './stacks.js';
 
 const { values: flags, positionals } = parseArgs({
@@ -19,7 +26,8 @@ const { values: flags, positionals } = parseArgs({
 });
 
 function testBeside(stack, directory, packed) {
-  if (!existsSync(join(directory, 'jest.config.js'))) createProject(directory, packed, stack);
+  if (!existsSync(join(directory, 'vitest.config.js'))) createProject(directory, packed, stack);
+  const runner = provideTestRunner(scratch, packed);
   const path = flags['this-node'] ? [] : [provideNode(stack.node)];
   if (flags['install-only']) return;
   const env = {
@@ -30,12 +38,7 @@ function testBeside(stack, directory, packed) {
   };
   const node = (...args) => execFileSync('node', args, { cwd: directory, env, stdio: 'inherit' });
   node('--version');
-  node(
-    '--experimental-vm-modules',
-    '--disable-warning=ExperimentalWarning',
-    'node_modules/jest/bin/jest.js',
-    ...(flags.tests ?? stack.tests),
-  );
+  node(runner, 'run', ...(flags.tests ?? stack.tests));
 }
 
 function lint(_directory, { source, tarball }) {

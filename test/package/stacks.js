@@ -9,9 +9,11 @@ function nest(version) {
 /** The suites that depend on the internals of Nest or TypeORM, which differ between versions. */
 const INTERNALS = [
   'test/package/installed',
-  'test/contract/(bootstrap|transaction|keys/(endings|module|schema)|http/(answers|enhancers))',
-  'test/contract/adoption/(caught-errors|query-cache|results|subscribers)',
-  'test/contract/(ledger/routes|console/lists|effects/enqueue)',
+  ...[
+    ...['bootstrap', 'transaction/', 'keys/endings', 'keys/module', 'keys/schema'],
+    ...['http/answers', 'http/enhancers', 'ledger/routes', 'console/lists', 'effects/enqueue'],
+    ...['caught-errors', 'query-cache', 'results', 'subscribers'].map((name) => `adoption/${name}`),
+  ].map((path) => `test/contract/${path}`),
 ];
 
 /**
@@ -110,7 +112,9 @@ function withIntegrations(stack, versions) {
       ...versions,
     },
     tests: [
-      'test/e2e/(http/uploads|http/middleware|transports|openapi|telemetry)',
+      ...['http/uploads', 'http/middleware', 'transports/', 'openapi', 'telemetry'].map(
+        (path) => `test/e2e/${path}`,
+      ),
       'test/crash/rabbitmq',
     ],
   };

@@ -6,7 +6,7 @@ import { type DatabaseName, databases, type Target } from './targets.js';
 /** Set by runner/parts.js. What one part leaves to the other is not reported as skipped. */
 const part = process.env.TEST_PART;
 
-/** Jest fails a file without tests, so a skipped block leaves one that gives the reason. */
+/** A skipped block leaves one test, which gives the reason. */
 function skip(title: string, reason: string, isFailure: boolean): void {
   process.stderr.write(`Skipped "${title}": ${reason}.\n`);
   const declare = isFailure ? it : it.skip;

@@ -1,4 +1,4 @@
-import { jest } from '@jest/globals';
+import { vi } from 'vitest';
 import { IdempotencyRecord, IdempotencyService, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { databases, describeEach, Gate, isServer } from '../../support/index.js';
 import { messageOf, Note, useStage } from './stage.js';
@@ -7,13 +7,13 @@ const sqlites = databases.filter((database) => !isServer(database));
 
 describeEach(sqlites, "the module's own statements on SQLite", (database) => {
   const app = useStage({ database });
-  afterEach(() => jest.restoreAllMocks());
+  afterEach(() => vi.restoreAllMocks());
 
   const erase = () => app.nest.get(IdempotencyService).eraseResponses('alice');
 
   function letPass(milliseconds: number) {
     const now = performance.now.bind(performance);
-    jest.spyOn(performance, 'now').mockImplementation(() => now() + milliseconds);
+    vi.spyOn(performance, 'now').mockImplementation(() => now() + milliseconds);
   }
 
   async function stall() {

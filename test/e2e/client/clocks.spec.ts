@@ -8,7 +8,7 @@ const pastWindow = { state: 'uncertain', reason: 'past_window' };
 const TrueDate = Date;
 afterEach(() => void (globalThis.Date = TrueDate));
 
-/** The server keeps the true time: Node writes `Date` headers outside jest's sandbox. */
+/** The server keeps the true time: Node writes `Date` headers with the original class. */
 function setClock(ahead: number): void {
   globalThis.Date = class extends TrueDate {
     constructor(time?) {

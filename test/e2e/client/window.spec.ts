@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { jest } from '@jest/globals';
+import { vi } from 'vitest';
 import { expireKey } from 'nestjs-typeorm-idempotency/testing';
 import { Gate } from '../../support/index.js';
 import { BRIEF, HOUR, saved, throws, useBookings } from './bookings.js';
@@ -9,7 +9,7 @@ const { app, network, client, booking, booked, onRuns } = useBookings();
 const expire = ({ operation, key }) => expireKey(app.nest, { account: 'alice', operation, key });
 const pastWindow = { state: 'uncertain', reason: 'past_window', next: ['check', 'escalate'] };
 
-afterEach(() => jest.restoreAllMocks());
+afterEach(() => vi.restoreAllMocks());
 
 describe('the window', () => {
   it.each([
@@ -34,7 +34,7 @@ describe('the window', () => {
       window: '1h',
       async headers() {
         await sleep(0);
-        if (network.sends.length > 0) jest.spyOn(Date, 'now').mockReturnValue(Date.now() + HOUR);
+        if (network.sends.length > 0) vi.spyOn(Date, 'now').mockReturnValue(Date.now() + HOUR);
         return { 'x-account': 'alice' };
       },
     });

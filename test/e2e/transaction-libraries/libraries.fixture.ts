@@ -1,4 +1,4 @@
-// A process of its own: typeorm-transactional patches TypeORM's prototypes, and jest cannot load nestjs-cls.
+// A process of its own: typeorm-transactional patches TypeORM's prototypes.
 import { ClsPluginTransactional, TransactionHost } from '@nestjs-cls/transactional';
 import * as cls from '@nestjs-cls/transactional';
 import { TransactionalAdapterTypeOrm } from '@nestjs-cls/transactional-adapter-typeorm';

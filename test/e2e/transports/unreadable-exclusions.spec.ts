@@ -1,11 +1,11 @@
-import { jest } from '@jest/globals';
+import { vi } from 'vitest';
 import { Exclude, instanceToPlain } from 'class-transformer';
 import { IdempotencyRecord, IdempotencyService } from 'nestjs-typeorm-idempotency';
 import { databases, useApp } from '../../support/index.js';
 
 const STORAGE = 'class-transformer/cjs/storage.js';
 
-jest.unstable_mockModule(STORAGE, () => {
+vi.doMock(STORAGE, () => {
   throw new Error('This version has no such file.');
 });
 
@@ -33,8 +33,8 @@ describe("where class-transformer's storage cannot be loaded", () => {
 
 describe('where the decorators write to another storage, as in a bundle', () => {
   it('refuses to read an instance of a class', async () => {
-    jest.resetModules();
-    jest.unstable_mockModule(STORAGE, () => ({
+    vi.resetModules();
+    vi.doMock(STORAGE, () => ({
       defaultMetadataStorage: {
         getExcludedProperties: () => [],
         getStrategy: () => 'none',

@@ -1,6 +1,10 @@
-import '../register.js';
+import { provideDatabases } from '../provide-databases.js';
 
 export default async function setUp() {
-  const { provideDatabases } = await import('../provide-databases.js');
-  globalThis.providedDatabases = await provideDatabases();
+  const { names, skipped, stop } = await provideDatabases();
+  return async () => {
+    await stop();
+    console.log(`Databases: ${names.join(', ')}.`);
+    for (const reason of skipped) console.log(`Skipped ${reason}.`);
+  };
 }

@@ -1,6 +1,6 @@
 // The suite has two parts: `npm test` needs only Node, and `npm run test:servers` runs the rest.
 import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, relative } from 'node:path';
 
 const tests = join(import.meta.dirname, '../..');
 
@@ -29,13 +29,15 @@ function specFiles(directory) {
 }
 
 /**
- * Tells the tests which part runs, and returns the files that have no test in it, since jest would
- * fail those. A run that names its databases and no part leaves nothing out.
+ * Tells the tests which part runs, and returns the files that belong only to the other. A run that
+ * names its databases and no part leaves nothing out.
  */
 export function choosePart() {
   if (!process.env.TEST_DATABASES) process.env.TEST_PART ||= 'node';
   const part = PARTS[process.env.TEST_PART];
   if (!part) return [];
   process.env.TEST_DATABASES ||= part.databases;
-  return specFiles(tests).filter((path) => !part.includes(readFileSync(path, 'utf8')));
+  return specFiles(tests)
+    .filter((path) => !part.includes(readFileSync(path, 'utf8')))
+    .map((path) => relative(join(tests, '..'), path));
 }

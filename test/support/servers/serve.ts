@@ -1,4 +1,4 @@
-// Keeps the test servers running until interrupted, so that each run of jest need not start them.
+// Keeps the test servers running until interrupted, so that each run of the tests need not start them.
 import { provideDatabases } from '../provide-databases.js';
 import { urlVariable } from '../targets.js';
 
