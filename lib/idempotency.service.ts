@@ -22,8 +22,8 @@ export interface CurrentAttempt {
    * With `ledger.external`: the key to send to the provider for the call `name`. Ask just before
    * it.
    *
-   * Give each call a name of its own. It throws once the attempt has timed out, or a retry has
-   * outlasted the provider's window.
+   * Give each call a name of its own. It throws once the attempt has ended or timed out, or a
+   * retry has outlasted the provider's window.
    */
   downstreamKey(name: string): string;
   /**

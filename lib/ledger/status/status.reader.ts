@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { In } from 'typeorm';
 import { Database } from '../../storage/database.js';
 import { RecordRepository } from '../../keys/record.repository.js';
 import type { Identifier } from '../../idempotency.options.js';
@@ -6,11 +7,12 @@ import { textOf } from '../../operation/identifier.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import { keyId, tagOf } from '../../protocol/identity.js';
 import type { OperationStatus } from '../../protocol/status.js';
+import { mayHaveRunSinceReview } from '../claim/ledger-action.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { statusOf } from './entry-status.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { HorizonRepository, type Horizon } from '../storage/horizon.repository.js';
-import { businessScopeOf, businessTagsOf } from '../identities.js';
+import { businessScopeOf, businessTagsOf, storedReferenceOf } from '../identities.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 
 /** Names an operation of one account: by its key, its business id or its resource's reference. */
@@ -66,7 +68,8 @@ export class StatusReader {
     if (entry) {
       const mayBeRunning = entry.local === 'unfinished' || (!byKey && entry.state === 'failed');
       if (locked && mayBeRunning) return inProgress;
-      return statusOf(entry, await this.entries.effectsOf([entry.id]));
+      const status = statusOf(entry, await this.entries.effectsOf([entry.id]));
+      return byKey && entry.hold === 'never_ran' ? this.vouchFor(entry, status) : status;
     }
 
     const declared = this.operations.named(operation);
@@ -99,13 +102,25 @@ export class StatusReader {
     } else {
       const reference = textOf(selector.reference, 'The key, business id or reference');
       const tagged = await this.entries.findBy({
-        referenceTag: tagOf(reference),
+        referenceTag: In([tagOf(reference), tagOf(storedReferenceOf(reference))]),
         accountTag: tagOf(account),
       });
       found = tagged.filter((entry) => entry.account === account && entry.operation === operation);
     }
     const failed = (entry: IdempotencyEntry): number => Number(entry.state === 'failed');
     return found.sort((a, b) => failed(a) - failed(b) || b.acceptedAt - a.acceptedAt);
+  }
+
+  /** A person has found that the key never ran, however long ago it was first sent. */
+  private async vouchFor(
+    entry: IdempotencyEntry,
+    status: OperationStatus,
+  ): Promise<OperationStatus> {
+    const horizon = this.horizons.read(
+      await this.database.query(this.horizons.select(entry.operation)),
+    );
+    if (mayHaveRunSinceReview(entry, horizon)) return status;
+    return { ...status, recognizedSince: new Date(0).toISOString() };
   }
 
   /** Since when `not_found` proves that it never ran. `undefined` if it proves nothing. */

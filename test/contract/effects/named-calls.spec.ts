@@ -245,7 +245,7 @@ describeEach(databases, 'calls in line', (database) => {
     const status = await find(order);
     expect([status.state, status.reference]).toEqual(['completed', stored]);
     if (!stored) return;
-    for (const given of [stored]) {
+    for (const given of [reference(undefined) as string, stored]) {
       const byReference = { account: 'alice', operation: 'pay', reference: given };
       expect(await app.nest.get(OperationLedger).find(byReference)).toEqual(status);
     }

@@ -49,6 +49,7 @@ describeEach(databases, 'after a restore', (database) => {
       await neverRan('k');
       expect(await statusOf(app, 'reject', 'k')).toMatchObject({
         state: 'not_found',
+        recognizedSince: new Date(0).toISOString(),
       });
       expect(await send(app, 'reject', sent('k', HOUR, { note: 'other' }))).toBe('422 key_reused');
 
