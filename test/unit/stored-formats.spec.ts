@@ -1,6 +1,7 @@
 import { Keyring } from '../../lib/keys/keyring.js';
 import {
   businessScopeOf,
+  callIdOf,
   downstreamKeyOf,
   effectKeyOf,
   intentIdOf,
@@ -58,6 +59,7 @@ describe('stored formats', () => {
     expect(downstreamKeyOf(entry, 'charge')).toBe(
       'aacd88bacaf94c609135967781468c1c-281f3c4d61a4f301',
     );
+    expect(callIdOf(downstreamKeyOf(entry, 'charge'))).toBe('b3689c11a6814b58c61f76a7ae25b1ff');
     expect(businessScopeOf('alice', 'orders.create', '7')).toBe('454b6d96107a1330d9b4f2ad2ec690f7');
     expect(intentIdOf('token')).toBe('1567675e747d2fe67fa9ee7358238561');
   });

@@ -96,6 +96,8 @@ export class InlineCalls {
         [row, spare] = [spare, undefined];
         editable.changeEffect(row, { downstreamKey: call.key });
       }
+      // The unnamed call already stands for every call in doubt.
+      if (!row && inherited?.state === 'unknown' && !call.refused && !succeeded) continue;
       row ??= addCall(editable, this.external.authority, call);
       if (row.state === 'confirmed') continue;
       if (call.refused) editable.settleEffect(row, 'failed');

@@ -1,4 +1,4 @@
-import { EffectOutbox } from 'nestjs-typeorm-idempotency';
+import { EffectOutbox, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { describeEach, Gate, isServer, targets, until } from '../../support/index.js';
 import { Charge, DeskController, Payout, useDesk } from './desk.js';
 
@@ -33,6 +33,22 @@ describeEach(targets, "the console's actions", (target) => {
     expect(words).toContain(`Authority payments Effect key ${key}`);
     expect(actions).toEqual(['check', 'retry', 'confirm', 'fail', 'authorize']);
     expect(reply.text).not.toContain('card-4242');
+  });
+
+  it('lets a held request run under its own key, unless the ledger has a run of it', async () => {
+    const gap = { from: new Date(0), to: new Date(2000), by: 'on-call', reason };
+    await app.nest.get(OperationLedger).declareGap(gap);
+    const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
+    expect((await desk.order('lost', {}, { headers })).status).toBe(423);
+    const reply = await clicks('lost', 'allow', { reason });
+    const { words } = await desk.open(reply.headers.location!);
+
+    expect(words).toMatch(/What is known It was reviewed, and found never to have run/);
+    expect(words).not.toContain('Accepted');
+    expect((await desk.order('lost', {}, { headers })).status).toBe(201);
+    expect((await desk.page('lost')).words).toMatch(/never run by sam .* Run under its own key/);
+    await desk.hold('ran');
+    expect((await desk.page('ran')).actions).not.toContain('allow');
   });
 
   it('checks with the authority, and sends nothing', async () => {
