@@ -81,6 +81,16 @@ export class HandlerInterceptor implements NestInterceptor {
   }
 }
 
+/**
+ * The same for a route with no decorator of its own. It stays on the class, which another app in the
+ * process may serve unprotected.
+ */
+export class RouteInterceptor implements NestInterceptor {
+  intercept(context: WatchedContext, next: CallHandler): Observable<unknown> {
+    return context[WATCH]?.run(next) ?? next.handle();
+  }
+}
+
 function unprotected(context: ExecutionContext, reason: string): Error {
   return new Error(
     `${context.getClass().name}.${context.getHandler().name} is @Idempotent, but ${reason}. ` +

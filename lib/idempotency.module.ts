@@ -8,6 +8,7 @@ import { providers } from './idempotency.providers.js';
 import { IdempotencyService } from './idempotency.service.js';
 import { INTERCEPTOR, OPTIONS } from './idempotency.tokens.js';
 import { OperationLedger } from './ledger/operation-ledger.js';
+import { OperationExplorer } from './operation.explorer.js';
 import { EffectOutbox } from './outbox/effect-outbox.js';
 
 /** Import it once, in the root module, beside `TypeOrmModule.forRoot`. */
@@ -20,6 +21,7 @@ import { EffectOutbox } from './outbox/effect-outbox.js';
 export class IdempotencyModule extends ConfigurableModuleClass implements NestModule {
   /** @internal */
   constructor(
+    private readonly explorer: OperationExplorer,
     private readonly statusRoutes: StatusRoutes,
     private readonly consoleRoutes: ConsoleRoutes,
   ) {
@@ -32,6 +34,7 @@ export class IdempotencyModule extends ConfigurableModuleClass implements NestMo
 
   /** The one hook that runs after every provider exists and before Nest reads the routes. */
   async configure(): Promise<void> {
+    this.explorer.registerRoutes();
     await this.statusRoutes.mount();
     await this.consoleRoutes.mount();
   }

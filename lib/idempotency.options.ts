@@ -205,6 +205,12 @@ export interface DispatchOptions {
 
 /** The route options given here are defaults for every operation. */
 export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'> {
+  /**
+   * Protects every POST and PATCH route, as `@Idempotent()` on each controller would.
+   *
+   * Put `@SkipIdempotency()` on a login or refresh route, whose tokens would otherwise be stored.
+   */
+  everyRoute?: boolean;
   /** The data source, or its name in `TypeOrmModule`. Default the unnamed one. */
   dataSource?: string | DataSource;
   /** Makes each problem's `type` the link `<docsUrl>#<code>`. */

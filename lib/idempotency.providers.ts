@@ -1,5 +1,5 @@
 import { Inject, Optional, type Provider } from '@nestjs/common';
-import { APP_FILTER, ApplicationConfig, DiscoveryService, ModuleRef } from '@nestjs/core';
+import { APP_FILTER, ApplicationConfig, ModuleRef } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
 import { Actions } from './console/actions.js';
@@ -27,8 +27,8 @@ import { RecordRepository } from './keys/record.repository.js';
 import { Sweeper, type Sweepable } from './keys/sweeper.js';
 import { LedgerSweep } from './ledger/storage/ledger-sweep.js';
 import { ledgerProviders } from './ledger/ledger.providers.js';
-import { exploreOperations } from './operation.explorer.js';
-import { resolveOperation } from './operation/operation.js';
+import { OperationExplorer } from './operation.explorer.js';
+import { checkModuleOptions } from './operation/module-options.js';
 import { OperationRegistry } from './operation/operation.registry.js';
 import { count, delay } from './operation/option-values.js';
 import { outboxProviders } from './outbox/outbox.providers.js';
@@ -38,6 +38,7 @@ import { GraphqlTransport } from './transports/graphql/graphql.transport.js';
 import { JobTransport } from './transports/jobs/job.transport.js';
 import { MessageTransport } from './transports/messages/message.transport.js';
 import { addOutermostInterceptor } from './transports/nest/enhancers.js';
+import { RouteNamer } from './transports/nest/route-namer.js';
 
 const DIALECT = Symbol('dialect');
 
@@ -50,8 +51,10 @@ export const providers: Provider[] = [
   {
     provide: DIALECT,
     inject: [OPTIONS, ModuleRef],
-    useFactory: async (options: Options, moduleRef: ModuleRef) =>
-      createDialect(await findDataSource(options, moduleRef), dataSourceName(options)),
+    useFactory: async (options: Options, moduleRef: ModuleRef) => {
+      checkModuleOptions(options);
+      return createDialect(await findDataSource(options, moduleRef), dataSourceName(options));
+    },
   },
   {
     provide: ConnectionPool,
@@ -73,12 +76,8 @@ export const providers: Provider[] = [
   },
   {
     provide: OperationRegistry,
-    inject: [OPTIONS, DiscoveryService, Database],
-    useFactory: (options: Options, discovery: DiscoveryService, database: Database) => {
-      // A bad default is the module's mistake, whether or not a method inherits it.
-      resolveOperation({ name: 'defaults', options, owner: 'IdempotencyModule' }, {});
-      return exploreOperations(discovery, database, options);
-    },
+    inject: [OperationExplorer],
+    useFactory: (explorer: OperationExplorer) => explorer.explore(),
   },
   {
     provide: Keyring,
@@ -136,6 +135,8 @@ export const providers: Provider[] = [
   { provide: APP_FILTER, useClass: IdempotencyExceptionFilter },
   { provide: Telemetry, useFactory: () => Telemetry.load() },
   { provide: TEST_CONTROL, useClass: TestControl },
+  OperationExplorer,
+  RouteNamer,
   ClaimConnections,
   Claimer,
   Executor,

@@ -1,4 +1,4 @@
-import { UseFilters, UseInterceptors } from '@nestjs/common';
+import { UseFilters, UseInterceptors, type Type } from '@nestjs/common';
 import { IdempotencyExceptionFilter } from './transports/http/idempotency-exception.filter.js';
 import { ControllerInterceptor, HandlerInterceptor } from './idempotency.interceptor.js';
 import type { IdempotentOptions } from './idempotency.options.js';
@@ -7,13 +7,34 @@ import type { Enhancers } from './transports/nest/enhancers.js';
 
 const DECLARATION = Symbol.for('nestjs-typeorm-idempotency.declaration');
 
+/** What a decorator says of a method, or of each POST and PATCH route of a class. */
 export interface Declaration extends Enhancers {
-  readonly name: string;
+  /** Absent where the operation is named by its route. */
+  readonly named?: { name: string };
   readonly options: IdempotentOptions;
+  /** The class in whose source the decorator stands. */
+  readonly declaredIn: Type;
 }
+
+export const SKIPPED = 'skipped';
 
 type Method = (...args: unknown[]) => unknown;
 
+const markedMethods = new WeakSet<object>();
+
+/**
+ * Protects each POST and PATCH route of a controller, or one route of any method.
+ *
+ * An operation is named by its route's method and declared path, as in `POST /v1/orders/:id/pay`,
+ * with any version, host and router prefix but no global prefix. Of several, the first counts. A
+ * version that is not in the path follows it, as in `POST /orders v1`. A name of more than 100
+ * characters is shortened, and ends in a hash. Changing the path forgets the keys.
+ *
+ * On a controller, a request with no account runs as if there were no decorator, unless `required`
+ * or `ledger` is set. The account is read before an upload, so it cannot be one of a form's fields.
+ * A method's own `@Idempotent` or `@SkipIdempotency` replaces the controller's, with all its options.
+ */
+export function Idempotent(options?: IdempotentOptions): ClassDecorator & MethodDecorator;
 /**
  * Runs a route, mutation or message handler at most once for each key: its writes and its stored
  * answer commit in one transaction, and a retry gets that answer.
@@ -31,30 +52,81 @@ type Method = (...args: unknown[]) => unknown;
  * @param operation - Scopes the keys, as in `'orders.create'`. It has 1 to 100 printable ASCII
  * characters. Renaming it forgets the keys.
  */
-export function Idempotent(operation: string, options: IdempotentOptions = {}): MethodDecorator {
-  return (prototype, property, descriptor: PropertyDescriptor) => {
+export function Idempotent(operation: string, options?: IdempotentOptions): MethodDecorator;
+export function Idempotent(...args: unknown[]): ClassDecorator & MethodDecorator {
+  // A name that is `undefined` by mistake is still a name, and is refused at boot.
+  const isNamed = args.length > 1 || (args.length === 1 && typeof args[0] !== 'object');
+  const named = isNamed ? { name: args[0] as string } : undefined;
+  const [options = {}] = args.slice(isNamed ? 1 : 0) as [IdempotentOptions?];
+
+  return (target: object, property?: string | symbol, descriptor?: PropertyDescriptor): void => {
     const declaration: Declaration = {
-      name: operation,
+      named,
       options,
+      declaredIn: (property === undefined ? target : target.constructor) as Type,
       interceptor: HandlerInterceptor,
       controllerInterceptor: ControllerInterceptor,
       filter: IdempotencyExceptionFilter,
     };
-    // On the prototype, where no later decorator can lose it by replacing the method.
-    Reflect.defineMetadata(DECLARATION, declaration, prototype, property);
+    declare(declaration, target, property);
+    if (property === undefined || !descriptor) return;
     descriptor.value = withEntryMark(descriptor.value as Method);
-    UseInterceptors(ControllerInterceptor, HandlerInterceptor)(prototype, property, descriptor);
-    UseFilters(IdempotencyExceptionFilter)(prototype, property, descriptor);
+    UseInterceptors(ControllerInterceptor, HandlerInterceptor)(target, property, descriptor);
+    UseFilters(IdempotencyExceptionFilter)(target, property, descriptor);
   };
 }
 
+/** Exempts a controller or a route from `everyRoute`, and a route from its controller's `@Idempotent`. */
+export function SkipIdempotency(): ClassDecorator & MethodDecorator {
+  return (target: object, property?: string | symbol): void => declare(SKIPPED, target, property);
+}
+
+/** A method's is kept on the prototype, where no later decorator can lose it by replacing the method. */
+function declare(
+  declaration: Declaration | typeof SKIPPED,
+  target: object,
+  property?: string | symbol,
+): void {
+  const earlier: unknown = Reflect.getOwnMetadata(DECLARATION, target, property as string);
+  if (earlier && typeof earlier !== typeof declaration) {
+    const owner = property
+      ? `${target.constructor.name}.${String(property)}`
+      : (target as Type).name;
+    throw new Error(`${owner} has both @Idempotent and @SkipIdempotency. Remove one of them.`);
+  }
+  Reflect.defineMetadata(DECLARATION, declaration, target, property as string);
+}
+
+/** The declaration that a class has or inherits. */
+export function classDeclarationOf(type: Type): Declaration | typeof SKIPPED | undefined {
+  return Reflect.getMetadata(DECLARATION, type) as Declaration | undefined;
+}
+
 /** The declaration of the method that `prototype` has or inherits. An override needs its own. */
-export function declarationOf(prototype: object | null, method: string): Declaration | undefined {
+export function declarationOf(
+  prototype: object | null,
+  method: string,
+): Declaration | typeof SKIPPED | undefined {
   if (!prototype) return undefined;
   if (!Object.hasOwn(prototype, method)) {
     return declarationOf(Object.getPrototypeOf(prototype) as object | null, method);
   }
   return Reflect.getOwnMetadata(DECLARATION, prototype, method) as Declaration | undefined;
+}
+
+/**
+ * Gives a controller a marked function of its own for a route, unless it has one. Nest tells routes
+ * apart by their functions, and an inherited one is shared with every other heir.
+ */
+export function ownHandlerOf(prototype: object, method: string): object {
+  const handler = Reflect.get(prototype, method) as Method;
+  const declaration = declarationOf(prototype, method);
+  if (Object.hasOwn(prototype, method) && (declaration ?? markedMethods.has(handler)))
+    return handler;
+  const value = withEntryMark(handler);
+  Object.defineProperty(prototype, method, { value, writable: true, configurable: true });
+  Reflect.defineMetadata(DECLARATION, declaration, prototype, method);
+  return value;
 }
 
 /** Pipes run after the last interceptor, so only a wrapper can tell whether the method was reached. */
@@ -66,5 +138,6 @@ function withEntryMark(method: Method): Method {
   for (const key of Reflect.getOwnMetadataKeys(method)) {
     Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), marked);
   }
+  markedMethods.add(marked);
   return Object.defineProperty(marked, 'name', { value: method.name });
 }

@@ -17,7 +17,7 @@ export type {
 } from './idempotency.options.js';
 export { idempotencyEntities, idempotencyMigrations } from './idempotency.schema.js';
 export { IdempotencyService, type CurrentAttempt } from './idempotency.service.js';
-export { Idempotent } from './idempotent.decorator.js';
+export { Idempotent, SkipIdempotency } from './idempotent.decorator.js';
 export { IdempotencyRecord } from './keys/idempotency-record.entity.js';
 export type { DecisionKind } from './ledger/entities/decision.entity.js';
 export { LedgerError } from './ledger/ledger.error.js';

@@ -1,52 +1,224 @@
-import type { Type } from '@nestjs/common';
-import { MetadataScanner, type DiscoveryService } from '@nestjs/core';
-import type { Database } from './storage/database.js';
+import { Inject, Injectable, Logger, type Type } from '@nestjs/common';
+import { DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { Database } from './storage/database.js';
+import { IdempotencyExceptionFilter } from './transports/http/idempotency-exception.filter.js';
 import { documentOperation } from './transports/http/openapi.js';
-import type { IdempotentOptions } from './idempotency.options.js';
-import { declarationOf } from './idempotent.decorator.js';
+import { RouteInterceptor } from './idempotency.interceptor.js';
+import type { IdempotencyModuleOptions, IdempotentOptions } from './idempotency.options.js';
+import { OPTIONS } from './idempotency.tokens.js';
+import {
+  classDeclarationOf,
+  declarationOf,
+  ownHandlerOf,
+  SKIPPED,
+  type Declaration,
+} from './idempotent.decorator.js';
 import { IdempotencyRecord } from './keys/idempotency-record.entity.js';
 import { assertConsistent } from './operation/operation.contract.js';
-import { resolveOperation, type HandlerKind } from './operation/operation.js';
+import {
+  resolveOperation,
+  type HandlerKind,
+  type Mount,
+  type Operation,
+  type OperationSource,
+} from './operation/operation.js';
 import { OperationRegistry } from './operation/operation.registry.js';
-import { bindInterceptorFirst, moveEnhancersLast } from './transports/nest/enhancers.js';
-import { isRoute, isSse, kindOf } from './transports/nest/handler-metadata.js';
+import { DECORATOR_OPTIONS, unknownOptions } from './operation/option-names.js';
+import { tagOf } from './protocol/identity.js';
+import {
+  bindEnhancersLast,
+  bindInterceptorFirst,
+  moveEnhancersLast,
+} from './transports/nest/enhancers.js';
+import { isSse, kindOf, verbOf } from './transports/nest/handler-metadata.js';
+import { RouteNamer } from './transports/nest/route-namer.js';
 
-/**
- * Finds every `@Idempotent` method and checks it, so that a mistake stops the boot. It runs while
- * providers are being made: Nest reads a route's enhancers before any lifecycle hook.
- */
-export function exploreOperations(
-  discovery: DiscoveryService,
-  database: Database,
-  defaults: IdempotentOptions,
-): OperationRegistry {
-  const registry = new OperationRegistry();
-  const scanner = new MetadataScanner();
-  const wrappers = [...discovery.getControllers(), ...discovery.getProviders()];
-
-  for (const type of new Set(wrappers.map(({ metatype }) => metatype as Type | null))) {
-    const prototype = type?.prototype as Record<string, object> | undefined;
-    if (!type || !prototype) continue;
-    for (const method of scanner.getAllMethodNames(prototype)) {
-      const declaration = declarationOf(prototype, method);
-      const handler = prototype[method];
-      if (!declaration || !handler) continue;
-
-      const owner = `${type.name}.${method}`;
-      const handlerKind = recordableKindOf(handler, owner);
-      const operation = resolveOperation({ ...declaration, owner, handlerKind }, defaults);
-      assertStorable(database, owner);
-      assertConsistent(operation, registry.named(operation.name), owner);
-      moveEnhancersLast(handler, declaration, owner);
-      if (handlerKind === 'payload') bindInterceptorFirst(type, declaration.controllerInterceptor);
-      if (isRoute(handler)) documentOperation(type, handler, operation);
-      registry.add(operation, handler);
-    }
-  }
-  return registry;
+interface Member {
+  readonly type: Type;
+  readonly method: string;
+  readonly handler: object;
+  /** Where it is, for errors. */
+  readonly owner: string;
 }
 
-function recordableKindOf(handler: object, owner: string): HandlerKind {
+interface Route extends Member {
+  /** The method's own. */
+  readonly declaration?: Declaration;
+  /** Absent where the route cannot be protected. */
+  readonly operation?: Operation;
+}
+
+/** Finds every method that is to be protected, and checks it, so that a mistake stops the boot. */
+@Injectable()
+export class OperationExplorer {
+  private readonly logger = new Logger('Idempotency');
+  private readonly registry = new OperationRegistry();
+  private readonly routes: Route[] = [];
+
+  constructor(
+    @Inject(OPTIONS) private readonly defaults: IdempotencyModuleOptions,
+    private readonly discovery: DiscoveryService,
+    private readonly database: Database,
+    private readonly namer: RouteNamer,
+  ) {}
+
+  /** It runs while providers are being made: Nest reads a route's enhancers before any lifecycle hook. */
+  explore(): OperationRegistry {
+    const controllers = new Set(this.discovery.getControllers().map(({ metatype }) => metatype));
+    const providers = this.discovery.getProviders().map(({ metatype }) => metatype);
+    for (const type of new Set([...controllers, ...providers] as (Type | null)[])) {
+      if (!type?.prototype) continue;
+      const classOptions = this.classOptionsOf(type, controllers.has(type));
+      const prototype = type.prototype as Record<string, object>;
+      for (const method of new MetadataScanner().getAllMethodNames(prototype)) {
+        const declaration = declarationOf(prototype, method);
+        const handler = prototype[method];
+        if (!handler || declaration === SKIPPED) continue;
+        const member = { type, method, handler, owner: `${type.name}.${method}` };
+        if (declaration) this.addDecorated(member, declaration);
+        else if (classOptions) this.addUndecorated(member, classOptions);
+      }
+    }
+    return this.registry;
+  }
+
+  /** It runs just before Nest reads the routes, when their versions and prefixes are known. */
+  registerRoutes(): void {
+    const wrappers = this.discovery.getControllers();
+    const instances = new Map(
+      wrappers.map(({ metatype, instance }) => [metatype, instance as object | null]),
+    );
+    const unprotected: string[] = [];
+    for (const route of this.routes) {
+      const { type, method, operation, owner } = route;
+      // Nest calls the instance's function, and a constructor may have replaced the class's.
+      const handler = Reflect.get(
+        instances.get(type) ?? (type.prototype as object),
+        method,
+      ) as object;
+      if (!operation || !verbOf(handler)) {
+        unprotected.push(`${this.namer.nameOf(type, route.handler)} (${owner})`);
+        continue;
+      }
+      this.register(
+        { ...operation, name: this.nameOf(route), mount: this.mountOf(route) },
+        handler,
+        owner,
+      );
+    }
+
+    const count = this.routes.length - unprotected.length;
+    const summary = `${count} ${count === 1 ? 'route is' : 'routes are'} protected.`;
+    if (unprotected.length > 0) {
+      this.logger.warn(
+        `${summary} These cannot be, as @All, @Sse or a method that its instance replaces: ` +
+          `${unprotected.join(', ')}. Declare each as a plain @Post or @Patch, or add @SkipIdempotency().`,
+      );
+    } else if (this.defaults.everyRoute || this.routes.some(({ declaration }) => !declaration)) {
+      this.logger.log(summary);
+    }
+  }
+
+  /** The options of the class's routes that have no decorator. `undefined` leaves them unprotected. */
+  private classOptionsOf(type: Type, isController: boolean): IdempotentOptions | undefined {
+    const declaration = classDeclarationOf(type);
+    if (declaration === SKIPPED) return undefined;
+    if (!declaration) return isController && this.defaults.everyRoute ? {} : undefined;
+    if (!isController || declaration.named) {
+      throw new Error(
+        `${type.name} is @Idempotent as a class, which works only on a controller and takes no ` +
+          `name: each route is named by its path. Remove the name, or decorate the methods.`,
+      );
+    }
+    this.checkNames(declaration.options, type.name);
+    return declaration.options;
+  }
+
+  private addDecorated(member: Member, declaration: Declaration): void {
+    const { type, method, owner } = member;
+    const { named, options } = declaration;
+    const handlerKind = recordableKindOf(member, declaration);
+    const handler =
+      handlerKind === 'route' ? ownHandlerOf(type.prototype as object, method) : member.handler;
+    this.checkNames(options, owner);
+    const name = named ? named.name : this.namer.nameOf(type, handler);
+    const operation = this.resolve({ name, options, owner, handlerKind });
+    if (named) this.register(operation, handler, owner);
+    moveEnhancersLast(handler, declaration, owner);
+    if (handlerKind === 'payload') bindInterceptorFirst(type, declaration.controllerInterceptor);
+    if (handlerKind === 'route') this.addRoute({ ...member, handler, declaration }, operation);
+  }
+
+  private addUndecorated(member: Member, options: IdempotentOptions): void {
+    const { type, method, owner } = member;
+    const verb = verbOf(member.handler);
+    if (verb !== 'POST' && verb !== 'PATCH' && verb !== 'ALL') return;
+    if (verb === 'ALL' || isSse(member.handler)) return void this.routes.push(member);
+
+    const handler = ownHandlerOf(type.prototype as object, method);
+    const operation = this.resolve({ name: this.namer.nameOf(type, handler), options, owner });
+    bindEnhancersLast(
+      handler,
+      new RouteInterceptor(),
+      new IdempotencyExceptionFilter(this.defaults),
+    );
+    this.addRoute({ ...member, handler }, { ...operation, isAccountOptional: !operation.required });
+  }
+
+  private addRoute(route: Route, operation: Operation): void {
+    this.routes.push({ ...route, operation });
+    documentOperation(route.type, route.handler, operation, () => this.nameOf(route));
+  }
+
+  private checkNames(options: IdempotentOptions, owner: string): void {
+    for (const warning of unknownOptions(options, DECORATOR_OPTIONS, owner))
+      this.logger.warn(warning);
+  }
+
+  private resolve(source: OperationSource): Operation {
+    const operation = resolveOperation(source, this.defaults);
+    if (this.database.has(IdempotencyRecord)) return operation;
+    throw new Error(
+      `${source.owner} is @Idempotent, but data source "${this.database.name}" has no ` +
+        `IdempotencyRecord entity, so no key can be stored. Add ...idempotencyEntities to its entities.`,
+    );
+  }
+
+  private register(operation: Operation, handler: object, owner: string): void {
+    assertConsistent(operation, this.registry.named(operation.name), owner);
+    this.registry.add(operation, handler);
+  }
+
+  private nameOf({ type, handler, declaration }: Route): string {
+    return declaration?.named?.name ?? this.namer.nameOf(type, handler);
+  }
+
+  private mountOf(route: Route): Mount | undefined {
+    const idOf = ({ type, handler }: Route): string => tagOf(this.namer.nameOf(type, handler));
+    const id = idOf(route);
+    const siblings = this.routes
+      .filter((other) => isSameMethod(route, other))
+      .map(idOf)
+      .filter((other) => other !== id);
+    const isRepeated = this.namer.routerPrefixesOf(route.type).length > 1;
+    return siblings.length > 0 || isRepeated ? { id, siblings, isRepeated } : undefined;
+  }
+}
+
+/** A function that makes base classes gives each heir its own copy of one method's source. */
+function isSameMethod(one: Route, other: Route): boolean {
+  const [first, second] = [one.declaration, other.declaration];
+  if (!first?.named || first.named.name !== second?.named?.name) return false;
+  if (first === second) return true;
+  const areInherited = first.declaredIn !== one.type && second.declaredIn !== other.type;
+  return (
+    areInherited &&
+    one.method === other.method &&
+    String(first.declaredIn) === String(second.declaredIn)
+  );
+}
+
+function recordableKindOf({ handler, owner }: Member, { named }: Declaration): HandlerKind {
   if (isSse(handler)) {
     throw new Error(
       `${owner} is @Idempotent and @Sse, but a stream of events has no single response to record. ` +
@@ -60,13 +232,11 @@ function recordableKindOf(handler: object, owner: string): HandlerKind {
         `nothing would protect it. Call IdempotencyService.run() in it instead.`,
     );
   }
+  if (kind !== 'route' && !named) {
+    throw new Error(
+      `${owner} is @Idempotent with no name, and has no path to take one from. Give it one, as in ` +
+        `@Idempotent('orders.create').`,
+    );
+  }
   return kind;
-}
-
-function assertStorable(database: Database, owner: string): void {
-  if (database.has(IdempotencyRecord)) return;
-  throw new Error(
-    `${owner} is @Idempotent, but data source "${database.name}" has no IdempotencyRecord entity, ` +
-      `so no key can be stored. Add ...idempotencyEntities to its entities.`,
-  );
 }

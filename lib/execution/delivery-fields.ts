@@ -73,14 +73,27 @@ export function accountOf(
     : checkedAccount(found);
 }
 
+export async function optionalAccountOf(
+  { account = userId }: Operation,
+  request: unknown,
+  context: ExecutionContext,
+): Promise<string | undefined> {
+  return account === 'anonymous' ? ANONYMOUS : accountIn(await account(request, context));
+}
+
 export function checkedAccount(value: unknown): string {
-  if (value === undefined || value === null || value === '') {
-    throw new IdempotencyError(
-      'idempotency_account_required',
-      'A key belongs to an account, and this request has none. Authenticate and send it again.',
-    );
-  }
-  return textOf(value, 'The account');
+  const account = accountIn(value);
+  if (account !== undefined) return account;
+  throw new IdempotencyError(
+    'idempotency_account_required',
+    'A key belongs to an account, and this request has none. Authenticate and send it again.',
+  );
+}
+
+function accountIn(value: unknown): string | undefined {
+  return value === undefined || value === null || value === ''
+    ? undefined
+    : textOf(value, 'The account');
 }
 
 function userId(request?: { user?: { id?: string; sub?: string } }): string | undefined {
@@ -88,7 +101,7 @@ function userId(request?: { user?: { id?: string; sub?: string } }): string | un
   if (request?.user && id === undefined) {
     // The caller has authenticated already, so only the app's developer can fix this.
     new Logger('Idempotency').warn(
-      `request.user has neither "id" nor "sub", so its key is refused. Give IdempotencyModule an ` +
+      `request.user has neither "id" nor "sub", so it has no account. Give IdempotencyModule an ` +
         `"account" option, such as (request) => request.user.userId.`,
     );
   }

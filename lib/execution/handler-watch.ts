@@ -9,7 +9,7 @@ export class HandlerWatch {
   thrown?: { error: unknown };
   /** An interceptor stopped waiting, as one that times it out does. The handler may still be writing. */
   givenUp = false;
-  /** Absent until the attempt has started. */
+  /** Absent until the attempt has started, and for a request that runs unprotected. */
   transaction?: AttemptTransaction;
   private unanswered = 0;
 
@@ -22,7 +22,8 @@ export class HandlerWatch {
 
   /** Runs the pipes and the handler in the attempt, even if an interceptor has lost its context. */
   run(handler: CallHandler): Observable<unknown> {
-    const transaction = this.transaction as AttemptTransaction;
+    const { transaction } = this;
+    if (!transaction) return handler.handle();
     // Early Nest 10 subscribes outside the async context that the app's interceptors have set.
     const context = new AsyncResource('IdempotentHandler');
     return new Observable((subscriber) => {

@@ -56,6 +56,18 @@ export interface Operation extends Pick<
   readonly maxUploadBytes: number;
   readonly ledger?: LedgerTerms;
   readonly manualAck?: boolean;
+  /** A request with no account runs unprotected, on a route that has no decorator of its own. */
+  readonly isAccountOptional?: boolean;
+  /** Present where a route's one method is served at several places. */
+  readonly mount?: Mount;
+}
+
+export interface Mount {
+  readonly id: string;
+  /** The ids of the other controllers that serve the same method. */
+  readonly siblings: readonly string[];
+  /** Its controller is itself mounted under several router prefixes. */
+  readonly isRepeated: boolean;
 }
 
 export interface OperationSource {
@@ -74,7 +86,7 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     options[name] ?? defaults[name];
   const window = duration(option('window') ?? '24h', `"window" of ${owner}`);
   const ledger = resolveLedger(source, defaults, window);
-  const isolation = option('isolation');
+  const isolation = option('isolation') ?? undefined;
   const required = oneOf(option('required') ?? false, [true, false], `"required" of ${owner}`);
   const record = callback(option('record'), `"record" of ${owner}`);
   const keyPattern = option('keyPattern');
@@ -95,7 +107,10 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     record: record ?? ((status) => status < 500 && !TRANSIENT_REFUSALS.has(status)),
     recordsThrown: record !== undefined || !(isPayload || options.key),
     keepWrites: callback(option('keepWrites'), `"keepWrites" of ${owner}`),
-    isolation: isolation && oneOf(isolation, ISOLATION_LEVELS, `"isolation" of ${owner}`),
+    isolation:
+      isolation === undefined
+        ? undefined
+        : oneOf(isolation, ISOLATION_LEVELS, `"isolation" of ${owner}`),
     ambient: oneOf(option('ambient') ?? true, [true, false], `"ambient" of ${owner}`),
     timeout: delay(option('timeout') ?? '60s', `"timeout" of ${owner}`),
     maxResponseBytes: count(
@@ -158,7 +173,9 @@ function resolveLedger(
 }
 
 function wantsLedger(options: IdempotentOptions, owner: string): boolean | undefined {
-  const byLedger = options.ledger === undefined ? undefined : options.ledger !== false;
+  const { ledger } = options;
+  const byLedger = typeof ledger === 'object' && ledger !== null ? true : ledger;
+  if (byLedger !== undefined) oneOf(byLedger, [true, false], `"ledger" of ${owner}`);
   if (options.afterWindow === undefined) return byLedger;
 
   const policies: AfterWindow[] = ['execute', 'reject', 'hold', 'reconcile'];

@@ -20,25 +20,24 @@ export class LedgerClaims implements OnModuleInit {
   private readonly logger = new Logger('Idempotency');
   private readonly drafts = new WeakMap<Delivery, EntryDraft>();
   private readonly stores: LedgerStores;
-  private readonly declared: string[];
 
   constructor(
     private readonly database: Database,
-    operations: OperationRegistry,
+    private readonly operations: OperationRegistry,
     tables: LedgerTables,
     statements: EntryStatements,
     horizons: HorizonRepository,
     @Inject(COMMITMENTS) commitments: Keyring,
   ) {
     this.stores = { dialect: database.dialect, tables, statements, horizons, commitments };
-    this.declared = operations.all().flatMap(({ name, ledger }) => (ledger ? [name] : []));
-    for (const name of this.declared) tables.assertExist(`Operation "${name}"`);
   }
 
   /** A failure is only logged: the app may migrate later, and a first delivery does the same. */
   async onModuleInit(): Promise<void> {
+    const declared = this.operations.all().flatMap(({ name, ledger }) => (ledger ? [name] : []));
+    for (const name of declared) this.stores.tables.assertExist(`Operation "${name}"`);
     try {
-      for (const name of this.declared) await this.database.query(this.stores.horizons.start(name));
+      for (const name of declared) await this.database.query(this.stores.horizons.start(name));
     } catch (error) {
       this.logger.warn(
         `The ledger is not ready. Have its migrations run? ${(error as Error).message}`,

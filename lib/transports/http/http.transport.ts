@@ -1,9 +1,15 @@
 import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
-import { Observable, type Subscriber } from 'rxjs';
+import { defer, mergeMap, Observable, type Subscriber } from 'rxjs';
 import type { Delivery } from '../../operation/delivery.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
-import { accountOf, digestOf, keyOf, ledgerFields } from '../../execution/delivery-fields.js';
+import {
+  accountOf,
+  digestOf,
+  keyOf,
+  ledgerFields,
+  optionalAccountOf,
+} from '../../execution/delivery-fields.js';
 import { Executor } from '../../execution/executor.js';
 import type { Call, Transport } from '../../execution/transport.js';
 import { IdempotencyError } from '../../idempotency.error.js';
@@ -37,15 +43,30 @@ export class HttpTransport implements Transport, OnModuleInit {
   }
 
   intercept(call: Call): Observable<unknown> {
-    return new Observable((subscriber) => void this.serve(call, subscriber));
+    const { operation, context, next } = call;
+    const protect = (account?: string): Observable<unknown> =>
+      new Observable((subscriber) => void this.serve(call, subscriber, account));
+    if (!operation.isAccountOptional) return protect();
+
+    // Without an account there is no transaction either, which would undo a failed login's count.
+    const request = requestForOptions(context.getArgByIndex<HttpRequest>(0), undefined);
+    return defer(() =>
+      optionalAccountOf(operation, request, context).catch((error: unknown) =>
+        this.executor.turnAway(operation, error),
+      ),
+    ).pipe(mergeMap((account) => (account === undefined ? next.handle() : protect(account))));
   }
 
-  private async serve(call: Call, subscriber: Subscriber<unknown>): Promise<void> {
+  private async serve(
+    call: Call,
+    subscriber: Subscriber<unknown>,
+    account?: string,
+  ): Promise<void> {
     const { operation } = call;
     const { docsUrl } = this.options;
     const exchange = new HttpExchange(call, subscriber);
     try {
-      const delivery = await this.receive(call, exchange).catch((error: unknown) =>
+      const delivery = await this.receive(call, exchange, account).catch((error: unknown) =>
         this.executor.turnAway(operation, error),
       );
       const outcome = await this.executor.execute(operation, delivery, (transaction) =>
@@ -67,7 +88,11 @@ export class HttpTransport implements Transport, OnModuleInit {
   }
 
   /** Resolves once the whole request is in, so that no transaction waits for a client. */
-  private async receive(call: Call, exchange: HttpExchange): Promise<Delivery | undefined> {
+  private async receive(
+    call: Call,
+    exchange: HttpExchange,
+    knownAccount?: string,
+  ): Promise<Delivery | undefined> {
     const { operation, context } = call;
     const request = context.getArgByIndex<HttpRequest>(0);
     const { headers } = request;
@@ -84,7 +109,7 @@ export class HttpTransport implements Transport, OnModuleInit {
     const view = requestForOptions(request, preloaded && upload.form?.fields);
     const key = headerKey ?? keyOf(operation, view, context, headers);
     if (key === undefined) return undefined;
-    const found = accountOf(operation, view, context);
+    const found = knownAccount ?? accountOf(operation, view, context);
     const account = typeof found === 'string' ? found : await found;
     const ledger = ledgerFields(operation, view, headers);
     const { digest, inputError } = digestOf(contentOf(view, operation, upload));

@@ -15,7 +15,13 @@ import {
   type Documentation,
 } from './swagger/swagger-metadata.js';
 
-export function documentOperation(controller: object, handler: object, operation: Operation): void {
+/** `nameOf` is asked when the document is made, by when the app has set up its versioning. */
+export function documentOperation(
+  controller: object,
+  handler: object,
+  operation: Operation,
+  nameOf: () => string,
+): void {
   const own = readOwnDocumentation(controller, handler);
   const added = requestHeaders(operation).filter(
     ({ name }) => !own.parameters.some((given) => given.name?.toLowerCase() === name.toLowerCase()),
@@ -23,7 +29,14 @@ export function documentOperation(controller: object, handler: object, operation
   writeDocumentation(handler, {
     parameters: [...own.parameters, ...added],
     responses: responses(own.responses, successStatusOf(handler), operation),
-    extensions: { 'x-idempotency': { operation: operation.name, ...contractOf(operation) } },
+    extensions: {
+      'x-idempotency': {
+        get operation() {
+          return nameOf();
+        },
+        ...contractOf(operation),
+      },
+    },
   });
 }
 
@@ -125,10 +138,15 @@ function withProblems(own: ApiResponse = {}, codes: IdempotencyProblemCode[]): A
   return { ...response, content: { ...own.content, [PROBLEM_CONTENT_TYPE]: { schema } } };
 }
 
-function problemCodes({ required, ledger, account }: Operation): IdempotencyProblemCode[] {
+function problemCodes({
+  required,
+  ledger,
+  account,
+  isAccountOptional,
+}: Operation): IdempotencyProblemCode[] {
   const applies: Partial<Record<IdempotencyProblemCode, unknown>> = {
     idempotency_key_required: required,
-    idempotency_account_required: account !== 'anonymous',
+    idempotency_account_required: account !== 'anonymous' && !isAccountOptional,
     idempotency_response_erased: !ledger,
     idempotency_first_sent_invalid: ledger,
     idempotency_key_expired: ledger,

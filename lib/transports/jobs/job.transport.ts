@@ -1,4 +1,4 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Inject, Injectable, Logger } from '@nestjs/common';
 import { types } from 'node:util';
 import { defer, type Observable } from 'rxjs';
 import {
@@ -21,6 +21,7 @@ import type { Delivery } from '../../operation/delivery.js';
 import { assertConsistent } from '../../operation/operation.contract.js';
 import { resolveOperation, type Operation } from '../../operation/operation.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
+import { ATTEMPT_OPTIONS, unknownOptions, type OptionNames } from '../../operation/option-names.js';
 import { markHandlerEntry } from '../../transaction/context.js';
 import { Invocation, valuesOf } from '../invocation.js';
 
@@ -52,8 +53,21 @@ export interface RunOptions<Input = unknown> extends Omit<
   firstSent?: Date;
 }
 
+const RUN_OPTIONS: OptionNames<RunOptions> = {
+  ...ATTEMPT_OPTIONS,
+  account: true,
+  operation: true,
+  key: true,
+  input: true,
+  intent: true,
+  firstSent: true,
+};
+
 @Injectable()
 export class JobTransport {
+  private readonly logger = new Logger('Idempotency');
+  private readonly warned = new Set<string>();
+
   constructor(
     @Inject(OPTIONS) private readonly defaults: IdempotencyModuleOptions,
     private readonly operations: OperationRegistry,
@@ -84,6 +98,10 @@ export class JobTransport {
 
   private operationOf<Input>({ operation: name, ...job }: RunOptions<Input>): Operation {
     const owner = `run(${JSON.stringify(name)})`;
+    for (const warning of unknownOptions(job, RUN_OPTIONS, owner)) {
+      if (!this.warned.has(warning)) this.logger.warn(warning);
+      this.warned.add(warning);
+    }
     // A job names its account and key itself, whatever the module says of requests.
     const options = { ...job, account: () => undefined, key: undefined, required: true };
     const operation = resolveOperation(

@@ -1,4 +1,4 @@
-import type { NestInterceptor, Type } from '@nestjs/common';
+import type { ExceptionFilter, NestInterceptor, Type } from '@nestjs/common';
 import { EXCEPTION_FILTERS_METADATA, INTERCEPTORS_METADATA } from '@nestjs/common/constants.js';
 import type { ApplicationConfig } from '@nestjs/core';
 
@@ -48,6 +48,23 @@ export function moveEnhancersLast(handler: object, enhancers: Enhancers, owner: 
     const others = bound.filter(
       (other) => other !== ours && other !== enhancers.controllerInterceptor,
     );
+    Reflect.defineMetadata(key, [...others, ours], handler);
+  }
+}
+
+/** Binds instances, since Nest has already made the enhancers that it found on the class. */
+export function bindEnhancersLast(
+  handler: object,
+  interceptor: NestInterceptor,
+  filter: ExceptionFilter,
+): void {
+  const lists = [
+    [INTERCEPTORS_METADATA, interceptor],
+    [EXCEPTION_FILTERS_METADATA, filter],
+  ] as const;
+  for (const [key, ours] of lists) {
+    // An earlier app in this process has left its own.
+    const others = boundTo(handler, key).filter((other) => !(other instanceof ours.constructor));
     Reflect.defineMetadata(key, [...others, ours], handler);
   }
 }

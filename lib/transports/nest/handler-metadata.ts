@@ -38,6 +38,11 @@ export function isRoute(handler: object): boolean {
   return Reflect.hasMetadata(METHOD_METADATA, handler);
 }
 
+/** A route's HTTP method, or `ALL`. */
+export function verbOf(handler: object): string | undefined {
+  return RequestMethod[Reflect.getMetadata(METHOD_METADATA, handler) as RequestMethod];
+}
+
 export function isSse(handler: object): boolean {
   return Boolean(Reflect.getMetadata(SSE_METADATA, handler));
 }

@@ -14,6 +14,7 @@ import { isObservable, lastValueFrom } from 'rxjs';
 import type { RoutesOptions } from '../../../idempotency.options.js';
 import type { StoredResponse } from '../../../operation/delivery.js';
 import { addRoute, globalPrefixOf } from '../../nest/late-routes.js';
+import { joinPath } from '../../nest/route-namer.js';
 import { IdempotencyExceptionFilter } from '../idempotency-exception.filter.js';
 import { documentPath, leaveUndocumented } from '../swagger/swagger-metadata.js';
 import { send, type PlatformResponse } from '../platform.js';
@@ -108,11 +109,4 @@ export class RouteMounter {
     const answer = await instance.canActivate(context);
     return isObservable(answer) ? lastValueFrom(answer) : answer;
   }
-}
-
-function joinPath(...parts: string[]): string {
-  return `/${parts
-    .flatMap((part) => part.split('/'))
-    .filter(Boolean)
-    .join('/')}`;
 }
