@@ -50,6 +50,7 @@ describeEach(databases, "a route's own account", (name) => {
     expect([first.json, retry.replayed]).toEqual([{ sku: retry.json.sku }, true]);
     expect((await asGuest(key, { other: 1 })).json.code).toBe('idempotency_key_reused');
     expect(status.json.state).toBe('completed');
+    expect(await app.count('IdempotencyEntry', { account: '' })).toBe(1);
     expect((await app.get('/i/contract')).json.operations.guest.scope).toEqual(['operation']);
     expect(await app.count(Order)).toBe(1);
   });
