@@ -1,7 +1,10 @@
 export const ROUNDS = Number(process.env.BENCHMARK_ROUNDS ?? 11);
 export const SECONDS = Number(process.env.BENCHMARK_SECONDS ?? 2);
 
-const WARM_UP_ROUNDS = 4;
+/** V8 goes on optimizing a new process for about this long, on two busy cores. */
+export const WARM_UP_SECONDS = 25;
+
+const WARM_UP_ROUNDS = 3;
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1];

@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import type { IdempotencyModuleOptions } from 'nestjs-typeorm-idempotency';
 import { type AppProcess, startProcess } from '../support/app-process.js';
 import type { TestDatabase } from '../support/database.js';
+import { WARM_UP_SECONDS } from './rounds.js';
 
 export const CONNECTIONS = 16;
 export const POOL_SIZE = 10;
@@ -64,6 +65,11 @@ export async function drive(
   const { requests, microseconds, errors } = JSON.parse(stdout.slice(stdout.indexOf('{')));
   if (errors > 0) throw new Error(`${errors} requests to ${path} failed:\n${app.output}`);
   return { rate: requests / (microseconds / 1e6), requests };
+}
+
+/** It also makes a route without the decorator pay for async context, as it does once another has. */
+export async function warmUp(subject: Subject): Promise<void> {
+  await drive(subject, '/orders', { seconds: WARM_UP_SECONDS });
 }
 
 /** Drives a route until it has had about this many requests, and says how many it had. */

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Bench } from '../bench.js';
 import { interleave, ratios, report, SECONDS, spread } from '../rounds.js';
-import { drive, ORDER, replaysOf, type Subject, WAIT } from '../subject.js';
+import { drive, ORDER, replaysOf, type Subject, WAIT, warmUp } from '../subject.js';
 import { rateOf, reportRates } from './throughput.js';
 
 type Measurement = () => Promise<number>;
@@ -49,8 +49,7 @@ export async function targets(bench: Bench, redis: { durable: boolean }): Promis
   const ours = await bench.subject({ protection: 'ours' });
   const none = await bench.subject({ protection: 'none' });
   const peer = await bench.subject({ protection: 'peer', redis: await bench.redis(redis) });
-  // A route without the decorator pays for async context only once another route has used it.
-  for (const subject of [ours, none, peer]) await replaysOf(subject, '/orders', 1);
+  for (const subject of [ours, none, peer]) await warmUp(subject);
 
   for (const row of rows) {
     await compare(row, ours, {

@@ -1,7 +1,7 @@
 import type { DatabaseName } from '../../support/targets.js';
 import type { Bench } from '../bench.js';
 import { interleave, ratios, report, SECONDS, spread } from '../rounds.js';
-import { drive, type Load, replaysOf, type Subject } from '../subject.js';
+import { drive, type Load, replaysOf, type Subject, warmUp } from '../subject.js';
 
 export function rateOf(subject: Subject, path: string, load?: Partial<Load>) {
   return async () => (await drive(subject, path, { seconds: SECONDS, ...load })).rate;
@@ -16,6 +16,7 @@ export function reportRates(rates: Record<string, number[]>): void {
 export async function overhead(bench: Bench, name: DatabaseName): Promise<void> {
   const none = await bench.subject({ protection: 'none' }, await bench.database(name));
   const ours = await bench.subject({ protection: 'ours' }, await bench.database(name));
+  for (const subject of [none, ours]) await warmUp(subject);
   const rates = await interleave({
     unprotected: rateOf(none, '/orders'),
     'new key': rateOf(ours, '/orders'),
