@@ -30,7 +30,7 @@ import {
   bindInterceptorFirst,
   moveEnhancersLast,
 } from './transports/nest/enhancers.js';
-import { isSse, kindOf, verbOf } from './transports/nest/handler-metadata.js';
+import { isSse, kindOf, receivesStream, verbOf } from './transports/nest/handler-metadata.js';
 import { RouteNamer } from './transports/nest/route-namer.js';
 
 interface Member {
@@ -54,6 +54,7 @@ export class OperationExplorer {
   private readonly logger = new Logger('Idempotency');
   private readonly registry = new OperationRegistry();
   private readonly routes: Route[] = [];
+  private coversAClass = false;
 
   constructor(
     @Inject(OPTIONS) private readonly defaults: IdempotencyModuleOptions,
@@ -66,9 +67,11 @@ export class OperationExplorer {
   explore(): OperationRegistry {
     const controllers = new Set(this.discovery.getControllers().map(({ metatype }) => metatype));
     const providers = this.discovery.getProviders().map(({ metatype }) => metatype);
+    for (const type of controllers as Set<Type | null>) if (type) separateIfSkipped(type);
     for (const type of new Set([...controllers, ...providers] as (Type | null)[])) {
       if (!type?.prototype) continue;
       const classOptions = this.classOptionsOf(type, controllers.has(type));
+      this.coversAClass ||= classOptions !== undefined;
       const prototype = type.prototype as Record<string, object>;
       for (const method of new MetadataScanner().getAllMethodNames(prototype)) {
         const declaration = declarationOf(prototype, method);
@@ -114,7 +117,7 @@ export class OperationExplorer {
         `${summary} These cannot be, as @All, @Sse or a method that its instance replaces: ` +
           `${unprotected.join(', ')}. Declare each as a plain @Post or @Patch, or add @SkipIdempotency().`,
       );
-    } else if (this.defaults.everyRoute || this.routes.some(({ declaration }) => !declaration)) {
+    } else if (this.coversAClass) {
       this.logger.log(summary);
     }
   }
@@ -205,6 +208,16 @@ export class OperationExplorer {
   }
 }
 
+/** A skipped controller would otherwise serve the very functions of a parent that is protected. */
+function separateIfSkipped(controller: Type): void {
+  if (classDeclarationOf(controller) !== SKIPPED) return;
+  const prototype = controller.prototype as Record<string, object>;
+  for (const method of new MetadataScanner().getAllMethodNames(prototype)) {
+    const isInherited = !Object.hasOwn(prototype, method);
+    if (isInherited && verbOf(prototype[method] as object)) ownHandlerOf(prototype, method);
+  }
+}
+
 /** A function that makes base classes gives each heir its own copy of one method's source. */
 function isSameMethod(one: Route, other: Route): boolean {
   const [first, second] = [one.declaration, other.declaration];
@@ -218,7 +231,10 @@ function isSameMethod(one: Route, other: Route): boolean {
   );
 }
 
-function recordableKindOf({ handler, owner }: Member, { named }: Declaration): HandlerKind {
+function recordableKindOf(
+  { handler, owner }: Member,
+  { named, options }: Declaration,
+): HandlerKind {
   if (isSse(handler)) {
     throw new Error(
       `${owner} is @Idempotent and @Sse, but a stream of events has no single response to record. ` +
@@ -230,6 +246,12 @@ function recordableKindOf({ handler, owner }: Member, { named }: Declaration): H
     throw new Error(
       `${owner} is @Idempotent, but is not a route, a GraphQL mutation or a message handler, so ` +
         `nothing would protect it. Call IdempotencyService.run() in it instead.`,
+    );
+  }
+  if (receivesStream(handler) && !options.key) {
+    throw new Error(
+      `${owner} is @Idempotent, but receives a stream, so a retry could not be told from another ` +
+        `call with its key. Call IdempotencyService.run() for each message instead.`,
     );
   }
   if (kind !== 'route' && !named) {

@@ -1,4 +1,4 @@
-import { Controller, HttpCode, Post } from '@nestjs/common';
+import { Controller, HttpCode, Post, VersioningType } from '@nestjs/common';
 import {
   ApiHeader,
   ApiProperty,
@@ -8,6 +8,7 @@ import {
 } from '@nestjs/swagger';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { usePayments } from '../contract/keys/payments-fixture.js';
+import { startApp } from '../support/index.js';
 
 class Receipt {
   @ApiProperty({ type: Number })
@@ -146,4 +147,33 @@ describe('the OpenAPI document', () => {
 
     expect([parameters, Object.keys(responses)]).toEqual([[], ['201']]);
   });
+});
+
+it('names each heir of a route in a document that is made before the app starts', async () => {
+  class Base {
+    @Post()
+    create() {}
+  }
+  @Controller('invoices')
+  class Invoices extends Base {}
+  @Controller('fines')
+  class Fines extends Base {}
+
+  let document: string;
+  const app = await startApp(
+    { database: 'sqljs' },
+    {
+      controllers: [Invoices, Fines],
+      idempotency: { everyRoute: true },
+      configure: (nest) => {
+        nest.enableVersioning({ type: VersioningType.URI, defaultVersion: '1' });
+        document = JSON.stringify(
+          SwaggerModule.createDocument(nest, new DocumentBuilder().build()),
+        );
+      },
+    },
+  );
+  await app.close();
+
+  expect(document.match(/POST [^"]+/g)).toEqual(['POST /v1/invoices', 'POST /v1/fines']);
 });

@@ -47,6 +47,16 @@ export function isSse(handler: object): boolean {
   return Boolean(Reflect.getMetadata(SSE_METADATA, handler));
 }
 
+/** Whether it is a gRPC method whose caller streams its messages. */
+export function receivesStream(handler: object): boolean {
+  const patterns = [Reflect.getMetadata(PATTERN_METADATA, handler)].flat() as (
+    { streaming?: unknown } | undefined
+  )[];
+  return patterns.some(
+    (each) => each?.streaming === 'rx_stream' || each?.streaming === 'pt_stream',
+  );
+}
+
 export function isEventHandler(handler: object): boolean {
   return Reflect.getMetadata(PATTERN_HANDLER_METADATA, handler) === EVENT_HANDLER;
 }

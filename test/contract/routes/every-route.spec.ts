@@ -9,6 +9,7 @@ import {
   Patch,
   Post,
   Put,
+  Scope,
   UnauthorizedException,
   UseFilters,
   Version,
@@ -103,6 +104,13 @@ class SkippedController extends Base {
   }
 }
 
+@Controller('legacy')
+@SkipIdempotency()
+class LegacyController extends OrdersController {}
+
+@Controller({ path: 'scoped', scope: Scope.REQUEST })
+class ScopedController extends Base {}
+
 @Controller('payments')
 @Idempotent({ ledger: true })
 class PaymentsController extends Base {
@@ -119,7 +127,13 @@ class AdminModule {}
 
 const shop = {
   ...withOrders,
-  controllers: [OrdersController, SkippedController, PaymentsController],
+  controllers: [
+    OrdersController,
+    SkippedController,
+    LegacyController,
+    ScopedController,
+    PaymentsController,
+  ],
   imports: [AdminModule, RouterModule.register([{ path: 'admin', module: AdminModule }])],
 };
 const routes = { path: 'i', guards: [] };
@@ -159,6 +173,7 @@ describeEach(httpTargets, 'everyRoute', (target) => {
       `POST /v1/orders/${LONG}`.slice(0, 83) + '~d63aeff8a5c54481',
       'POST /v1/payments',
       'POST /v1/payments/own',
+      'POST /v1/scoped',
       'POST :tenant.example.test/admin/b%C3%BCcher',
       'named',
     ]);
@@ -166,7 +181,7 @@ describeEach(httpTargets, 'everyRoute', (target) => {
 
   it('logs one line, with the route that it cannot protect', () => {
     expect(app.logs.map(({ text }) => text).filter((text) => text.includes('protected'))).toEqual([
-      expect.stringMatching(/^9 routes are protected.*ALL \/v1\/orders\/proxy \(OrdersController/),
+      expect.stringMatching(/^10 routes are protected.*ALL \/v1\/orders\/proxy \(OrdersController/),
     ]);
   });
 
@@ -174,10 +189,12 @@ describeEach(httpTargets, 'everyRoute', (target) => {
     ['POST', '/orders', 1],
     ['POST', '/orders/alias', 1],
     ['POST', '/payments', 1],
+    ['POST', '/scoped', 1],
     ['POST', '/skipped/named', 1],
     ['PUT', '/orders', 2],
     ['POST', '/orders/refresh', 2],
     ['POST', '/skipped', 2],
+    ['POST', '/legacy/alias', 2],
   ])('has a repeated %s %s write %i times', async (method, path, runs) => {
     expect(await runsOf(app, method, `/api/v1${path}`)).toBe(runs);
   });

@@ -1,10 +1,16 @@
 // No broker runs here: a transport hands each message over with the context that Nest would give it.
 import { Controller } from '@nestjs/common';
-import { KafkaContext, KafkaParser, MessagePattern, Server } from '@nestjs/microservices';
+import {
+  GrpcStreamMethod,
+  KafkaContext,
+  KafkaParser,
+  MessagePattern,
+  Server,
+} from '@nestjs/microservices';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { lastValueFrom } from 'rxjs';
 import { emptyOrdersBeforeEach, Order, Orders, withOrders } from '../../contract/http/orders.js';
-import { useApp } from '../../support/index.js';
+import { startApp, useApp } from '../../support/index.js';
 
 @Controller()
 class OrdersController {
@@ -64,4 +70,17 @@ describe("a message's own headers", () => {
     expect(await codeFor(key, 'other')).toBe('invalid_idempotency_key');
     expect(await app.count(Order)).toBe(1);
   });
+});
+
+it('refuses to boot with a gRPC stream, whose messages no fingerprint would cover', async () => {
+  @Controller()
+  class Uploads {
+    @Idempotent('upload')
+    @GrpcStreamMethod()
+    upload() {}
+  }
+
+  await expect(startApp({ database: 'sqljs' }, { controllers: [Uploads] })).rejects.toThrow(
+    /Uploads.upload is @Idempotent, but receives a stream/,
+  );
 });
