@@ -25,7 +25,7 @@ export interface IdempotencyEvents {
     duration: number;
   };
   /**
-   * The dispatcher has tried an effect.
+   * The dispatcher has tried an effect, or has given up on its `settled` call.
    *
    * Use it for metrics and alerts only: it stays in the worker's process, and is not sent for
    * `confirm()` or `settle()`.
@@ -38,6 +38,13 @@ export interface IdempotencyEvents {
     tries: number;
     /** Nothing more happens to the effect until a person or the app acts. */
     needsPerson: boolean;
+  };
+  /** A worker has found that all of a handler's tries fail, or that this is over. */
+  'idempotency:outage': {
+    name: string;
+    authority: string;
+    /** `expired`: it has outlasted `maxOutage`, so tries count again. `ended` may still follow. */
+    state: 'began' | 'ended' | 'expired';
   };
 }
 

@@ -37,6 +37,7 @@ export {
   type Effect,
   type EffectHandlerOptions,
   type EffectLookup,
+  type EffectOutcome,
 } from './outbox/effect-handler.decorator.js';
 export { EffectOutbox, type EffectSettlement } from './outbox/effect-outbox.js';
 export { EffectNotSentError, EffectRefusedError } from './outbox/effect.errors.js';

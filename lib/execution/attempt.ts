@@ -93,7 +93,7 @@ export class Attempt {
     warnOfUnkeptWrites(ending, operation);
     try {
       if (plan.keepsWrites) {
-        await transaction.finish(() => this.commit(run.writes(plan)));
+        await transaction.finish((writes) => this.commit([...run.writes(plan), ...writes]));
         this.fate ??= 'afterCommit';
         return { kind: 'committed', failed: plan.failed };
       }

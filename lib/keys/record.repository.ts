@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { isAscii } from 'node:buffer';
-import { In, IsNull, MoreThan, Not } from 'typeorm';
+import { In, IsNull, MoreThan, Not, type QueryRunner } from 'typeorm';
 import { Database } from '../storage/database.js';
 import { join, raw, sql, type Row, type Sql } from '../database/sql.js';
 import { insertTemplate, StatementTemplate } from '../database/statement-template.js';
@@ -9,7 +9,7 @@ import type { Delivery, StoredResponse } from '../operation/delivery.js';
 import { tagOf } from '../protocol/identity.js';
 import { IdempotencyRecord } from './idempotency-record.entity.js';
 import { Keyring } from './keyring.js';
-import type { Sweepable } from './sweeper.js';
+import { SWEEP_TIMEOUT, type Sweepable } from './sweeper.js';
 
 const ERASE_BATCH = 1000;
 /** Escaping can make text seven times as long, and MariaDB limits a statement to 16 MiB. */
@@ -123,21 +123,27 @@ export class RecordRepository implements Sweepable {
   }
 
   /** Uses no transaction: if the process froze inside one, it would block these keys meanwhile. */
-  async sweep(limit: number): Promise<number> {
+  sweep(limit: number): Promise<number> {
+    const work = (transaction: QueryRunner): Promise<number> =>
+      this.deleteBatch(limit, transaction);
+    return this.database.background.transaction(work, SWEEP_TIMEOUT);
+  }
+
+  private async deleteBatch(limit: number, transaction: QueryRunner): Promise<number> {
     const { database, table } = this;
     const batch = table
       .select(['id'])
       .where(`record.expiresAt <= ${database.nowSql}`)
       .orderBy('record.expiresAt')
       .limit(limit);
-    const ids = (await database.select(batch)).map(({ id }) => String(id));
+    const ids = (await database.select(batch, transaction)).map(({ id }) => String(id));
     if (ids.length === 0) return 0;
 
     // Expiry is checked again, since an attempt may have replaced one of them with a live record.
     const { id, expiresAt } = table.column;
     const stillExpired = sql`${id} IN (${join(ids)}) AND ${expiresAt} <= ${database.dialect.now}`;
     // A delete builder cannot force an index on MySQL, which two sweepers need to avoid a deadlock.
-    await database.query(database.dialect.deleteBatch(table.name, stillExpired, id));
+    await database.query(database.dialect.deleteBatch(table.name, stillExpired, id), transaction);
     return ids.length;
   }
 }

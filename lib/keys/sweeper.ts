@@ -5,6 +5,9 @@ const BATCH = 500;
 /** The pause after a full batch, in multiples of its duration, to leave time for requests. */
 const PAUSE_FACTOR = 6;
 
+/** How long one batch may take before its connection is taken for silent. */
+export const SWEEP_TIMEOUT = 45_000;
+
 export interface Sweepable {
   /** Deletes up to `limit` expired rows and says how many it found. Instances may overlap. */
   sweep(limit: number): Promise<number>;

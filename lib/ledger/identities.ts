@@ -31,6 +31,11 @@ export function effectKeyOf(entryId: string, name: string, position: number): st
   return idOf('effect', entryId, name, position);
 }
 
+/** Takes the place of the entry's id in the keys of what a `settled` call enqueues. */
+export function followUpOriginOf(effectKey: string, state: string): string {
+  return idOf('settled', effectKey, state);
+}
+
 export function inlineEffectIdOf(entryId: string): string {
   return idOf('inline', entryId);
 }

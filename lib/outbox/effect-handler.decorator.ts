@@ -15,6 +15,16 @@ export interface Effect<Payload = AppValue> {
 export interface EffectLookup {
   state: 'confirmed' | 'absent' | 'failed' | 'unknown';
   reference?: string;
+  /** With `failed`: why the provider refused. */
+  reason?: string;
+}
+
+/** How an effect ended. */
+export interface EffectOutcome {
+  readonly state: 'confirmed' | 'failed';
+  readonly reference?: string;
+  /** With `failed`: the message of the `EffectRefusedError`, or the reason of a lookup or a person. */
+  readonly reason?: string;
 }
 
 /** What an `@EffectHandler` provider implements. */
@@ -27,14 +37,28 @@ export interface EffectHandler<Payload = AppValue> {
    * An error or a timeout counts as `unknown`.
    */
   lookup?(effect: Effect<Payload>): Promise<EffectLookup>;
+  /**
+   * Acts on the outcome, whoever settled the effect. Its database writes, and the effects that it
+   * enqueues, commit exactly once. They join its transaction as in an attempt, under the module's
+   * `ambient` and `isolation`.
+   *
+   * If it throws, times out or its process dies, it alone runs again, up to `maxTries` times, and
+   * then waits for a person. So it must call no other system: enqueue that.
+   */
+  settled?(effect: Effect<Payload>, outcome: EffectOutcome): unknown;
 }
 
 export interface EffectHandlerOptions {
-  /** The system that knows whether the effect happened, such as `'stripe'`. */
+  /**
+   * The system that knows whether the effect happened, such as `'stripe'`.
+   *
+   * Change it when you change providers. An effect that has been sent to the old one is then
+   * neither resent nor looked up, and waits for a person.
+   */
   authority: string;
   /** How long the provider recognizes a repeated key; 0 if it does not. */
   window: Duration;
-  /** How long one try may take. Default `'30s'`. */
+  /** How long one try, or one `settled` call, may take. Default `'30s'`. */
   timeout?: Duration;
   /**
    * How long past its timeout a try may still reach the provider. Until then, a lookup's `absent`
@@ -43,6 +67,15 @@ export interface EffectHandlerOptions {
   absentAfter?: Duration;
   /** Deliveries and lookups before the effect waits for a person. Default 15. */
   maxTries?: number;
+  /**
+   * How long tries do not count while all of them fail. Default `'1h'`; 0 turns that off, as does
+   * `maxTries: 1`.
+   *
+   * An outage begins once three effects have failed with no success since, in a way that is safe to
+   * repeat. A worker then sends three a second, in rotation, until the provider answers one. Each
+   * process judges by its own tries, and starts afresh at its boot.
+   */
+  maxOutage?: Duration;
   /**
    * The pause after the first try, which doubles up to `max`. Default `'1s'` and `'15m'`.
    *
@@ -54,8 +87,8 @@ export interface EffectHandlerOptions {
 /**
  * Marks a provider as the one that delivers the effects enqueued under `name`.
  *
- * The provider must be a singleton. Only the name of an error that it throws is logged, since the
- * message may quote the payload.
+ * The provider must be a singleton. An error that it throws is logged with its stack frames and the
+ * effect's key, but without its message, which may quote the payload.
  */
 export function EffectHandler(name: string, options: EffectHandlerOptions): ClassDecorator {
   return (type) => {

@@ -1,5 +1,6 @@
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import { resendableUntil } from '../ledger/provider-window.js';
+import { awaitsSettledCall, isSettled } from '../ledger/status/derived-columns.js';
 import type { EffectLookup } from './effect-handler.decorator.js';
 import type { Handler } from './handler.registry.js';
 
@@ -12,6 +13,7 @@ export type Step = 'deliver' | 'lookup' | 'wait-for-person';
 export interface Finding {
   readonly state: EffectLookup['state'] | 'not-sent';
   readonly reference?: string;
+  readonly reason?: string;
 }
 
 /** One step on an effect: the effect as it was before its lease, and when that lease began. */
@@ -21,16 +23,30 @@ export interface Try {
   readonly at: number;
 }
 
+export type EffectIds = Pick<IdempotencyEffect, 'id' | 'entryId'>;
+
 type Changes = Partial<IdempotencyEffect>;
 
 /** Whether sending it now cannot make a second effect. */
-export function isSafeToSend(effect: IdempotencyEffect, window: number, now: number): boolean {
+function isSafeToSend(effect: IdempotencyEffect, window: number, now: number): boolean {
   if (effect.state === 'pending') return true;
   return effect.state === 'unknown' && now < resendableUntil(effect.firstSentAt ?? 0, window);
 }
 
+/**
+ * Whether the effect has gone to an authority other than the handler's, as before a deploy. The new
+ * one knows nothing of its key, so neither its window nor its `absent` is any protection.
+ */
+export function belongsElsewhere(effect: IdempotencyEffect, handler: Handler): boolean {
+  const { name, authority, firstSentAt, failingSince, tries } = effect;
+  // Enqueued where the handler was not known, and in doubt only because of a gap.
+  const isUnassigned = authority === name && tries === 0 && failingSince === null;
+  return firstSentAt !== null && authority !== handler.authority && !isUnassigned;
+}
+
 export function nextStep(effect: IdempotencyEffect, handler: Handler, now: number): Step {
-  if (effect.tries >= handler.maxTries) return 'wait-for-person';
+  if (effect.tries >= handler.maxTries || belongsElsewhere(effect, handler))
+    return 'wait-for-person';
   if (isSafeToSend(effect, handler.window, now)) return 'deliver';
   return handler.provider.lookup ? 'lookup' : 'wait-for-person';
 }
@@ -43,9 +59,9 @@ export function timeAllowed({ before, step, at }: Try, handler: Handler): number
 
 /** The effect becomes `unknown` before it is sent, so its state is right if the worker dies. */
 export function onLease({ before, step, at }: Try, handler: Handler, token: string): Changes {
-  const leased = { token, authority: handler.authority, dueAt: at + handler.timeout + SAVE_WITHIN };
+  const leased = { token, dueAt: at + handler.timeout + SAVE_WITHIN };
   if (step === 'wait-for-person') return leased;
-  const tried = { ...leased, tries: before.tries + 1 };
+  const tried = { ...leased, authority: handler.authority, tries: before.tries + 1 };
   if (step === 'lookup') return tried;
   return { ...tried, state: 'unknown', firstSentAt: before.firstSentAt ?? at, lastSentAt: at };
 }
@@ -57,9 +73,15 @@ export function onFinding(
   finding: Finding,
   handler: Handler,
   now: number,
+  isExcused = false,
 ): Changes {
-  const { state, firstSentAt, lastSentAt } = tried.before;
-  let changes: Changes = { token: null, dueAt: now + backoff(leased.tries, handler) };
+  const { state, tries, firstSentAt, lastSentAt, failingSince } = tried.before;
+  let changes: Changes = {
+    token: null,
+    failingSince: failingSince ?? tried.at,
+    // In an outage the worker sets the pace, and the effect goes to the back of the queue.
+    ...(isExcused ? { tries, dueAt: now } : { dueAt: now + backoff(leased.tries, handler) }),
+  };
   if (finding.state === 'not-sent') changes = { ...changes, state, firstSentAt, lastSentAt };
   if (finding.state === 'absent') {
     const arrivesBy = latestArrival(leased, handler);
@@ -72,8 +94,76 @@ export function onFinding(
   return isStuck ? { ...changes, dueAt: null } : changes;
 }
 
-export function isLeased({ token, dueAt }: IdempotencyEffect, now: number): boolean {
-  return token !== null && (dueAt ?? 0) > now;
+/** Whether a send has failed in a way that another send may mend. Only these make an outage. */
+export function mayBeRepeated(
+  { before, step, at }: Try,
+  { state }: Finding,
+  handler: Handler,
+): boolean {
+  if (step !== 'deliver') return false;
+  return state === 'not-sent' || at < resendableUntil(before.firstSentAt ?? at, handler.window);
+}
+
+/** Whether a finding holds although its lease has ended. A refusal does unless a send has followed. */
+export function outlivesLease(
+  { before, step, at }: Try,
+  { state }: Finding,
+  effect: IdempotencyEffect,
+): boolean {
+  if (isSettled(effect)) return false;
+  const sentAt = step === 'deliver' ? at : before.lastSentAt;
+  return state === 'confirmed' || (state === 'failed' && effect.lastSentAt === sentAt);
+}
+
+export function onCallLease(
+  before: IdempotencyEffect,
+  at: number,
+  handler: Handler,
+  token: string,
+): Changes {
+  return {
+    token,
+    settledCallTries: (before.settledCallTries ?? 0) + 1,
+    settledCallDueAt: at + handler.timeout + SAVE_WITHIN,
+  };
+}
+
+export function onFailedCall(leased: IdempotencyEffect, handler: Handler, now: number): Changes {
+  const tries = leased.settledCallTries ?? 0;
+  const settledCallDueAt = tries < handler.maxTries ? now + backoff(tries, handler) : null;
+  return { token: null, settledCallDueAt };
+}
+
+/** Whether trying it, or its `settled` call, now is sure not to make a second effect. */
+export function canRestart(
+  effect: IdempotencyEffect,
+  handler: Handler | undefined,
+  now: number,
+): boolean {
+  if (effect.mode !== 'outbox' || isLeased(effect, now)) return false;
+  if (awaitsSettledCall(effect)) return true;
+  if (handler && belongsElsewhere(effect, handler)) return false;
+  return isSafeToSend(effect, handler?.window ?? 0, now);
+}
+
+/** Whether a try of what it waits for has failed. One that only waits its turn or its delay has not. */
+export function hasStalled(effect: IdempotencyEffect): boolean {
+  if (isSettled(effect)) return (effect.settledCallTries ?? 0) > 0;
+  return effect.tries > 0 || effect.failingSince !== null || effect.dueAt === null;
+}
+
+/** Makes it due with a fresh count of tries. The worker checks again that it is safe to send. */
+export function onRestart(effect: IdempotencyEffect, now: number): Changes {
+  return awaitsSettledCall(effect)
+    ? { token: null, settledCallTries: 0, settledCallDueAt: now }
+    : { token: null, tries: 0, dueAt: now };
+}
+
+export function isLeased(
+  { token, dueAt, settledCallDueAt }: IdempotencyEffect,
+  now: number,
+): boolean {
+  return token !== null && (dueAt ?? settledCallDueAt ?? 0) > now;
 }
 
 /**

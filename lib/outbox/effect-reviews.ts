@@ -6,9 +6,18 @@ import { effectIdsIn } from '../ledger/identities.js';
 import { LedgerError } from '../ledger/ledger.error.js';
 import { Reviews } from '../ledger/review/reviews.js';
 import { isInline, isSettled } from '../ledger/status/derived-columns.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { EffectSender } from './effect-sender.js';
 import { Dispatcher } from './dispatcher.js';
-import { isConclusive, isLeased, isSafeToSend, type Finding } from './effect-machine.js';
+import {
+  belongsElsewhere,
+  canRestart,
+  hasStalled,
+  isConclusive,
+  isLeased,
+  onRestart,
+  type Finding,
+} from './effect-machine.js';
 import { EffectRepository } from './effect.repository.js';
 import { HandlerRegistry, type Handler } from './handler.registry.js';
 import { storableReference } from './reference.js';
@@ -25,6 +34,7 @@ export interface EffectTarget {
 export class EffectReviews {
   constructor(
     private readonly reviews: Reviews,
+    private readonly tables: LedgerTables,
     private readonly effects: EffectRepository,
     private readonly handlers: HandlerRegistry,
     private readonly sender: EffectSender,
@@ -50,7 +60,12 @@ export class EffectReviews {
           );
         }
         if (state === 'failed') assertNotLeased(effect, editable.now);
-        editable.settleEffect(effect, state, storableReference(reference));
+        const outcome = {
+          state,
+          reference: storableReference(reference),
+          reason: signature?.reason,
+        };
+        this.effects.settle(editable, effect, outcome, this.handlerOf(effect));
         editable.addDecision(`effect_${state}`, signature, effect.id);
       },
       state,
@@ -58,7 +73,9 @@ export class EffectReviews {
   }
 
   canCheck(effect: IdempotencyEffect): boolean {
-    return effect.state === 'unknown' && this.handlerOf(effect)?.provider.lookup !== undefined;
+    const handler = this.handlerOf(effect);
+    if (!handler?.provider.lookup) return false;
+    return effect.state === 'unknown' && !belongsElsewhere(effect, handler);
   }
 
   /** Asks the authority now, and sends nothing. */
@@ -68,7 +85,7 @@ export class EffectReviews {
     if (!handler || !this.canCheck(asked)) {
       throw new LedgerError(
         'conflict',
-        'This effect is not in doubt, or has no lookup in this process.',
+        'This effect is not in doubt, or this process has no lookup for its authority.',
       );
     }
     const finding = await this.sender.send('lookup', asked, handler, handler.timeout);
@@ -80,7 +97,7 @@ export class EffectReviews {
       const counts = isConclusive(question, effect, finding, handler, editable.now);
       const state = counts ? finding.state : 'unknown';
       if (state === 'confirmed' || state === 'failed')
-        editable.settleEffect(effect, state, finding.reference);
+        this.effects.settle(editable, effect, { ...finding, state }, handler);
       if (state === 'absent') editable.changeEffect(effect, { state: 'pending', token: null });
       const reason = `The authority answered "${finding.state}"${counts ? '' : ', which settles nothing yet'}.`;
       editable.addDecision('effect_checked', { by, reason }, effect.id);
@@ -88,26 +105,38 @@ export class EffectReviews {
     });
   }
 
-  /** Whether a try now is sure not to make a second effect. */
   canRetry(effect: IdempotencyEffect, now: number): boolean {
-    const window = this.handlerOf(effect)?.window ?? 0;
-    return effect.mode === 'outbox' && !isLeased(effect, now) && isSafeToSend(effect, window, now);
+    return canRestart(effect, this.handlerOf(effect), now);
   }
 
-  /** Makes it due with a fresh count of tries. The worker checks again that it is safe to send. */
+  /** Makes it, or its `settled` call, due with a fresh count of tries. */
   async retry(target: EffectTarget, by: string): Promise<void> {
-    const name = await this.withLockedEffect(target, (editable, effect) => {
+    await this.withLockedEffect(target, (editable, effect) => {
       if (!this.canRetry(effect, editable.now)) {
         throw new LedgerError(
           'conflict',
           'This effect is settled, is being tried, or can no longer be resent safely.',
         );
       }
-      editable.changeEffect(effect, { tries: 0, token: null, dueAt: editable.now });
-      editable.addDecision('effect_retried', { by }, effect.id);
-      return effect.name;
+      restart(editable, effect, by);
     });
-    this.dispatcher.notify(name);
+  }
+
+  /** The same for each effect of a name that has stalled and is safe. Gives their number. */
+  async retryAll(name: string, by: string | undefined): Promise<number> {
+    this.tables.assertExist('EffectOutbox.retry()');
+    let restarted = 0;
+    for await (const batch of this.effects.unfinished(name)) {
+      await this.effects.editEach(batch, false, (editable, effect) => {
+        // MySQL has also found the names that differ in case.
+        if (effect.name !== name || !hasStalled(effect) || !this.canRetry(effect, editable.now))
+          return;
+        restart(editable, effect, by);
+        restarted++;
+      });
+    }
+    this.dispatcher.notify(name, 'send', 'settled');
+    return restarted;
   }
 
   private async withLockedEffect<T>(
@@ -116,8 +145,10 @@ export class EffectReviews {
     settlesAs?: 'confirmed' | 'failed',
   ): Promise<T> {
     const { effect: found } = await this.find(key);
-    const target = { entryId: found.entryId, version, states };
-    return this.reviews.withLockedEntry(target, async (editable, transaction) => {
+    // A console's form, and a call in line, are judged by the entry's other effects too.
+    const effectIds = states === undefined && !isInline(found) ? [found.id] : undefined;
+    const target = { entryId: found.entryId, version, states, effectIds };
+    const result = await this.reviews.withLockedEntry(target, async (editable, transaction) => {
       const effect =
         settlesAs && isInline(found) && key !== found.id
           ? await this.reviews.callToSettle(editable, key, settlesAs, transaction)
@@ -125,6 +156,8 @@ export class EffectReviews {
       if (!effect) throw notFound();
       return decide(editable, effect);
     });
+    if (!isInline(found)) this.dispatcher.notify(found.name, 'send', 'settled');
+    return result;
   }
 
   private async find(key: string): Promise<{ effect: IdempotencyEffect; now: number }> {
@@ -138,6 +171,11 @@ export class EffectReviews {
   private handlerOf({ mode, name }: IdempotencyEffect): Handler | undefined {
     return mode === 'outbox' ? this.handlers.named(name) : undefined;
   }
+}
+
+function restart(editable: EditableEntry, effect: IdempotencyEffect, by: string | undefined): void {
+  editable.changeEffect(effect, onRestart(effect, editable.now));
+  editable.addDecision('effect_retried', { by }, effect.id);
 }
 
 function assertNotLeased(effect: IdempotencyEffect, now: number): void {

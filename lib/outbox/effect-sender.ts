@@ -1,62 +1,91 @@
 import { Injectable, Logger } from '@nestjs/common';
+import { StatementError } from '../database/session.js';
 import { Keyring } from '../keys/keyring.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { Effect, EffectLookup } from './effect-handler.decorator.js';
 import type { Finding } from './effect-machine.js';
-import { effectErrorKindOf } from './effect.errors.js';
+import { EffectTraces } from './effect-traces.js';
+import { EffectNotSentError, effectErrorKindOf } from './effect.errors.js';
+import { describeWithoutMessage } from './error-frames.js';
 import type { Handler } from './handler.registry.js';
 import { openPayload } from './payload.js';
 import { storableReference } from './reference.js';
 
+type Method = 'deliver' | 'lookup' | 'settled';
+
 const LOOKUP_STATES: readonly unknown[] = ['confirmed', 'absent', 'failed'];
 
-/** Calls the app's handler, and turns its answer or error into a finding. It never rejects. */
+/** Calls the methods of the app's handler. */
 @Injectable()
 export class EffectSender {
   private readonly logger = new Logger('Idempotency');
 
-  constructor(private readonly keyring: Keyring) {}
+  constructor(
+    private readonly keyring: Keyring,
+    private readonly traces: EffectTraces,
+  ) {}
 
-  /** `timeLeft` counts from the lease, so a worker that was frozen past it sends nothing. */
+  /**
+   * Turns the handler's answer or error into a finding, and never rejects. `timeLeft` counts from
+   * the lease, so a worker that was frozen past it sends nothing.
+   */
   async send(
     step: 'deliver' | 'lookup',
     stored: IdempotencyEffect,
     handler: Handler,
     timeLeft: number,
   ): Promise<Finding> {
-    const untried: Finding = { state: step === 'deliver' ? 'not-sent' : 'unknown' };
-    if (timeLeft <= 0) return untried;
-    const payload = openPayload(this.keyring, stored.id, stored.payload);
-    if (payload === undefined) {
+    if (timeLeft <= 0) return { state: step === 'deliver' ? 'not-sent' : 'unknown' };
+    try {
+      return await this.invoke(step, stored, timeLeft, (effect) => call(step, handler, effect));
+    } catch (error) {
+      const kind = step === 'deliver' ? effectErrorKindOf(error) : undefined;
+      if (kind === 'refused') return { state: 'failed', reason: (error as Error).message };
+      if (kind) return { state: kind };
+      this.logFailure(step, stored, error);
+      return { state: 'unknown' };
+    }
+  }
+
+  /** Runs `work` in the effect's trace, and rejects once `timeout` has passed. */
+  async invoke<T>(
+    method: Method,
+    { id: key, name, payload: sealed }: IdempotencyEffect,
+    timeout: number,
+    work: (effect: Effect) => Promise<T>,
+  ): Promise<T> {
+    const contents = openPayload(this.keyring, key, sealed);
+    if (!contents) {
       this.logger.error(
-        `Effect "${handler.name}" cannot be decrypted. Is its secret still in "encryption.keys"?`,
+        `Effect "${name}" cannot be decrypted. Is its secret still in "encryption.keys"?`,
       );
-      return untried;
+      throw new EffectNotSentError();
     }
 
     const abort = new AbortController();
-    const effect: Effect = { key: stored.id, name: handler.name, payload, signal: abort.signal };
     let timer: NodeJS.Timeout | undefined;
-    const timeout = new Promise<never>((_resolve, reject) => {
+    const timedOut = new Promise<never>((_resolve, reject) => {
       timer = setTimeout(() => {
-        const reason = new DOMException(`Effect "${handler.name}" timed out.`, 'TimeoutError');
+        const reason = new DOMException(`Effect "${name}" timed out.`, 'TimeoutError');
         reject(reason);
         abort.abort(reason);
-      }, timeLeft);
+      }, timeout);
     });
+    const effect: Effect = { key, name, payload: contents.payload, signal: abort.signal };
     try {
-      return await Promise.race([timeout, call(step, handler, effect)]);
-    } catch (error) {
-      const kind = step === 'deliver' ? effectErrorKindOf(error) : undefined;
-      if (kind) return { state: kind === 'refused' ? 'failed' : 'not-sent' };
-      // Only the error's name is logged, since its message may quote the payload.
-      this.logger.warn(
-        `${step}() of effect "${handler.name}" gave no answer: ${(error as Error | undefined)?.name}`,
+      return await this.traces.resume(contents.trace, `idempotency ${method} ${name}`, () =>
+        Promise.race([timedOut, work(effect)]),
       );
-      return { state: 'unknown' };
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  logFailure(method: Method, { id, name }: IdempotencyEffect, error: unknown): void {
+    const result = method === 'settled' ? 'has failed' : 'gave no answer';
+    // The module's own statements fail with messages that quote nothing of the app's.
+    const cause = error instanceof StatementError ? error.message : describeWithoutMessage(error);
+    this.logger.warn(`${method}() of effect "${name}" with key ${id} ${result}: ${cause}`);
   }
 }
 
@@ -71,5 +100,5 @@ async function call(
   }
   const answer = await provider.lookup?.(effect);
   const state = answer && LOOKUP_STATES.includes(answer.state) ? answer.state : 'unknown';
-  return { state, reference: storableReference(answer?.reference) };
+  return { state, reference: storableReference(answer?.reference), reason: answer?.reason };
 }

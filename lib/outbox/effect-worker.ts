@@ -1,113 +1,116 @@
-import { Logger } from '@nestjs/common';
 import { publisher } from '../idempotency.events.js';
-import type { EffectSender } from './effect-sender.js';
+import { SilentDatabaseError } from '../storage/background-queries.js';
 import { timeAllowed, type Finding } from './effect-machine.js';
-import type { Lease, EffectRepository, FinishedTry } from './effect.repository.js';
+import type { EffectSender } from './effect-sender.js';
+import type { EffectRepository, FinishedTry, Lease } from './effect.repository.js';
 import type { Handler } from './handler.registry.js';
+import { Outage } from './outage.js';
+import { Worker, type WorkerSettings } from './worker.js';
 
 const publish = publisher('idempotency:effect');
 
-/** How often a batch may fail, outside an outage, before its results are saved one by one. */
-const MAX_FAILED_SAVES = 3;
+/** With this many results that it cannot save, a worker sends nothing more. */
+const MAX_UNSAVED = 100;
+const SAVE_AGAIN_AFTER = 1000;
+/** How long shutdown waits for the database to take a result. */
+const SAVE_GRACE = 5000;
+/** How often the database refuses one result before that is logged as an error. */
+const REPORT_AT = 3;
 
-export interface WorkerSettings {
-  readonly concurrency: number;
-  readonly interval: number;
+interface Result extends FinishedTry {
+  /** By `performance.now()`. */
+  readonly finishedAt: number;
+  refusals: number;
 }
 
 /**
- * Dispatches one handler's effects, so that a failing provider fills no slots but its own. It uses
- * one connection at a time, and saves together whatever finished while it was at the database.
+ * Sends one handler's effects, so that a failing provider fills no slots but its own. It uses one
+ * connection at a time, and saves together whatever finished while it was at the database.
  */
-export class EffectWorker {
-  private readonly logger = new Logger('Idempotency');
-  private readonly results: FinishedTry[] = [];
-  /** How many effects are leased and not yet saved. */
-  private leased = 0;
-  private failedSaves = 0;
-  private mayHaveDue = true;
-  private nextRetry = Infinity;
-  private stopping = false;
-  private woken = false;
-  private wakeUp?: () => void;
-  private readonly running: Promise<void>;
+export class EffectWorker extends Worker {
+  private readonly outage: Outage;
+  private readonly finished: Result[] = [];
+  /** Results whose batch failed. Each is a provider's answer, so it is kept until it is saved. */
+  private unsaved: Result[] = [];
+  private saveAgainAt = 0;
+  private inFlight = 0;
 
   constructor(
-    private readonly handler: Handler,
-    private readonly settings: WorkerSettings,
+    handler: Handler,
+    settings: WorkerSettings,
     private readonly effects: EffectRepository,
     private readonly sender: EffectSender,
+    private readonly onCallOwed: () => void,
   ) {
-    this.running = this.run();
+    super(handler, settings);
+    this.outage = new Outage(handler, settings.concurrency);
   }
 
-  /** Says that an effect has just become due. */
-  notify(): void {
-    this.mayHaveDue = true;
-    this.wake();
+  protected get isBusy(): boolean {
+    return this.inFlight + this.finished.length + this.unsaved.length > 0;
   }
 
-  /** Leases no more, and waits until the tries in flight are saved or have timed out. */
-  stop(): Promise<void> {
-    this.stopping = true;
-    this.wake();
-    return this.running;
-  }
-
-  private async run(): Promise<void> {
-    while (!this.stopping || this.leased > 0) {
-      this.woken = false;
-      try {
-        await this.save();
-        await this.startTries();
-      } catch (error) {
-        this.logger.warn(
-          `Effects "${this.handler.name}" wait for the database: ${(error as Error).message}`,
-        );
-        // An effect whose result is not saved stays `unknown`, and another worker will take it over.
-        if (this.stopping) this.dropResults(this.results.length);
-        this.woken = false;
-      }
-      if (!this.stopping || this.leased > 0) await this.waitForWork();
-    }
-  }
-
-  private async save(): Promise<void> {
-    if (this.results.length === 0) return;
+  protected async turn(): Promise<void> {
+    this.abandonAtShutdown();
     try {
-      await this.saveFirst(this.results.length);
+      await this.saveFinished();
+      await this.saveUnsaved();
+    } finally {
+      if (this.unsaved.length > 0) this.wakeIn(SAVE_AGAIN_AFTER);
+    }
+    await this.outage.refund((effects) => this.effects.refund(this.handler, effects));
+    await this.startTries();
+  }
+
+  private async saveFinished(): Promise<void> {
+    const batch = this.finished.splice(0);
+    if (batch.length === 0) return;
+    try {
+      await this.save(batch);
     } catch (error) {
-      // In an outage this rejects too, so the failure is not counted and the results are kept.
-      await this.effects.hasDue(this.handler);
-      if (++this.failedSaves < MAX_FAILED_SAVES) throw error;
-      await this.saveSingly();
-    }
-    this.failedSaves = 0;
-  }
-
-  /** A result that can never be stored, such as for its reference, must not stop the worker. */
-  private async saveSingly(): Promise<void> {
-    for (let left = this.results.length; left > 0; left--) {
-      await this.saveFirst(1).catch(async (error: Error) => {
-        await this.effects.hasDue(this.handler);
-        this.dropResults(1);
-        this.logger.error(
-          `The database refuses the result of an effect "${this.handler.name}", which stays ` +
-            `unknown: ${error.message}`,
-        );
-      });
+      this.unsaved.push(...batch);
+      throw error;
     }
   }
 
-  private dropResults(count: number): void {
-    this.leased -= this.results.splice(0, count).length;
+  /** One by one and in rotation, so that a result which can never be stored holds up no other. */
+  private async saveUnsaved(): Promise<void> {
+    if (performance.now() < this.saveAgainAt) return;
+    for (let result; (result = this.unsaved.shift());) {
+      try {
+        await this.save([result]);
+      } catch (error) {
+        this.unsaved.push(result);
+        this.saveAgainAt = performance.now() + Math.min(SAVE_AGAIN_AFTER, this.settings.interval);
+        if (error instanceof SilentDatabaseError) throw error;
+        return this.noteRefusal(result, error as Error);
+      }
+    }
   }
 
-  private async saveFirst(count: number): Promise<void> {
-    const saved = await this.effects.save(this.handler, this.results.slice(0, count));
-    this.dropResults(count);
-    for (const { event, dueIn = Infinity } of saved) {
-      this.nextRetry = Math.min(this.nextRetry, performance.now() + dueIn + 1);
+  private async noteRefusal(result: Result, { message }: Error): Promise<void> {
+    // If the whole database is down this rejects too, and the result is not to blame.
+    await this.effects.hasDue(this.handler.name, 'dueAt');
+    if (++result.refusals !== REPORT_AT) return;
+    this.logger.error(
+      `The database refuses the result of effect "${this.handler.name}" with key ` +
+        `${result.lease.before.id}, which stays unknown until it is saved: ${message}`,
+    );
+  }
+
+  /** An effect whose result is lost stays `unknown`, and another worker takes it over. */
+  private abandonAtShutdown(): void {
+    const { stoppedAt = Infinity } = this;
+    const deadline = performance.now() - SAVE_GRACE;
+    this.unsaved = this.unsaved.filter(
+      ({ finishedAt }) => Math.max(finishedAt, stoppedAt) > deadline,
+    );
+  }
+
+  private async save(results: readonly FinishedTry[]): Promise<void> {
+    for (const { event, dueIn, owesCall } of await this.effects.save(this.handler, results)) {
+      if (owesCall) this.onCallOwed();
+      else if (dueIn !== undefined) this.wakeIn(dueIn);
       if (event.needsPerson)
         this.logger.warn(`An effect "${event.name}" is ${event.state}, and waits for a person.`);
       publish(event);
@@ -115,18 +118,30 @@ export class EffectWorker {
   }
 
   private async startTries(): Promise<void> {
-    if (performance.now() >= this.nextRetry) this.nextRetry = Infinity;
-    const free = this.settings.concurrency - this.leased;
-    if (this.stopping || free === 0) return;
-    if (!this.mayHaveDue && !(await this.effects.hasDue(this.handler))) return;
+    const { handler, effects, outage, unsaved } = this;
+    if (unsaved.length >= MAX_UNSAVED) return;
+    const free = this.settings.concurrency - this.inFlight - this.finished.length;
+    const limit = Math.min(free, outage.allowedTries(this.inFlight));
+    const except = unsaved.map(({ lease }) => lease.before.id);
+    const leases = await this.take(
+      limit,
+      () => effects.hasDue(handler.name, 'dueAt'),
+      () => effects.lease(handler, limit, except),
+    );
+    if (leases.length > 0) outage.noteTries();
+    if (outage.isOn) this.wakeIn(outage.untilProbe());
 
-    this.mayHaveDue = false;
-    const leases = await this.effects.lease(this.handler, free);
-    this.mayHaveDue ||= leases.length === free;
-    this.leased += leases.length;
+    this.inFlight += leases.length;
     for (const lease of leases) {
       void this.runTry(lease).then((finding) => {
-        this.results.push({ lease, finding });
+        const isExcused = outage.observe(lease, finding, --this.inFlight);
+        this.finished.push({
+          lease,
+          finding,
+          isExcused,
+          finishedAt: performance.now(),
+          refusals: 0,
+        });
         this.wake();
       });
     }
@@ -136,25 +151,5 @@ export class EffectWorker {
     if (lease.step === 'wait-for-person') return Promise.resolve({ state: 'unknown' });
     const timeLeft = timeAllowed(lease, this.handler) - (performance.now() - lease.startedAt);
     return this.sender.send(lease.step, lease.before, this.handler, timeLeft);
-  }
-
-  private wake(): void {
-    this.woken = true;
-    this.wakeUp?.();
-  }
-
-  /** Always yields to the event loop: on SQLite a backlog would otherwise shut requests out. */
-  private waitForWork(): Promise<void> {
-    return new Promise((resolve) => {
-      if (this.woken) return void setImmediate(resolve);
-      const untilRetry = this.nextRetry - performance.now();
-      const delay = untilRetry > 0 ? Math.min(this.settings.interval, untilRetry) : 0;
-      this.nextRetry = untilRetry > 0 ? this.nextRetry : Infinity;
-      const timer = setTimeout(resolve, delay);
-      this.wakeUp = () => {
-        clearTimeout(timer);
-        resolve();
-      };
-    });
   }
 }

@@ -1,7 +1,12 @@
 /** A global symbol, since the CommonJS and ES module copies of these classes can be loaded side by side. */
 const VERDICT = Symbol.for('nestjs-typeorm-idempotency.effect-error');
 
-/** From `deliver`: the provider has refused the effect for good, and no try under its key has acted. */
+/**
+ * From `deliver`: the provider has refused the effect for good, and no try under its key has acted.
+ *
+ * The first 2,000 characters of its message are stored as the outcome's `reason`, and are encrypted
+ * if `encryption` is set.
+ */
 export class EffectRefusedError extends Error {
   override readonly name = 'EffectRefusedError';
   readonly [VERDICT] = 'refused';

@@ -1,41 +1,68 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
-import type { SelectQueryBuilder } from 'typeorm';
+import { In, IsNull, MoreThan, Not, type SelectQueryBuilder } from 'typeorm';
 import { Database } from '../storage/database.js';
 import { updateEach } from '../database/update-each.js';
 import type { IdempotencyEvents } from '../idempotency.events.js';
+import { Keyring } from '../keys/keyring.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
+import type { EditableEntry } from '../ledger/storage/editable-entry.js';
 import { EntryRepository } from '../ledger/storage/entry.repository.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { isSettled } from '../ledger/status/derived-columns.js';
-import { nextStep, onLease, onFinding, type Finding, type Try } from './effect-machine.js';
+import { awaitsSettledCall, isOpen, isSettled } from '../ledger/status/derived-columns.js';
+import {
+  canRestart,
+  nextStep,
+  onCallLease,
+  onFinding,
+  onLease,
+  onRestart,
+  outlivesLease,
+  type EffectIds,
+  type Finding,
+  type Step,
+} from './effect-machine.js';
 import type { Handler } from './handler.registry.js';
+import { sealReason } from './reason.js';
+
+const BATCH = 200;
 
 type EffectQuery = SelectQueryBuilder<IdempotencyEffect>;
+type DueColumn = 'dueAt' | 'settledCallDueAt';
 
-export interface Lease extends Try {
-  readonly token: string;
-  /** When the lease began, by `performance.now()`. It is no later than `at`. */
+export interface Lease<Kind = Step> {
+  readonly before: IdempotencyEffect;
+  readonly step: Kind;
+  /** When it began, on the database's clock. */
+  readonly at: number;
+  /** The same by `performance.now()`. It is no later than `at`. */
   readonly startedAt: number;
+  readonly token: string;
 }
 
 export interface FinishedTry {
   readonly lease: Lease;
   readonly finding: Finding;
+  /** It failed in an outage, and does not count. */
+  readonly isExcused: boolean;
 }
 
 export interface SavedTry {
   readonly event: IdempotencyEvents['idempotency:effect'];
   /** Milliseconds until its next try. */
   readonly dueIn?: number;
+  readonly owesCall: boolean;
 }
 
 @Injectable()
 export class EffectRepository {
+  private readonly logger = new Logger('Idempotency');
+
   constructor(
     private readonly database: Database,
     private readonly tables: LedgerTables,
     private readonly entries: EntryRepository,
+    private readonly keyring: Keyring,
   ) {}
 
   async find(id: string): Promise<{ effect: IdempotencyEffect; now: number } | undefined> {
@@ -44,36 +71,130 @@ export class EffectRepository {
     return effect && { effect, now: Number(rows[0]?.now) };
   }
 
-  /** An idle worker polls with this, which costs one statement and no transaction. */
-  async hasDue(handler: Handler): Promise<boolean> {
-    const query = this.whereDue(this.tables.all.effects.select(['id']), handler).limit(1);
-    return (await this.database.select(query)).length > 0;
+  async hasDue(name: string, column: DueColumn): Promise<boolean> {
+    const query = this.whereDue(this.tables.all.effects.select(['id']), name, column).limit(1);
+    return (await this.database.background.select(query)).length > 0;
   }
 
   /** Reserves due effects for this worker, until their tries have had time to end. */
-  lease(handler: Handler, limit: number): Promise<Lease[]> {
+  lease(handler: Handler, limit: number, except: string[]): Promise<Lease[]> {
+    const due = this.whereDue(this.selectWithPayload(), handler.name, 'dueAt').limit(limit);
+    if (except.length > 0) due.andWhere({ id: Not(In(except)) });
+    return this.reserve(
+      due,
+      (effect, at) => nextStep(effect, handler, at),
+      (lease) => onLease(lease, handler, lease.token),
+    );
+  }
+
+  /** The same for `settled` calls. One that is out of tries has ended its process each time. */
+  leaseCalls(handler: Handler, limit: number): Promise<Lease<'call' | 'wait-for-person'>[]> {
+    return this.reserve(
+      this.whereDue(this.selectWithPayload(), handler.name, 'settledCallDueAt').limit(limit),
+      ({ settledCallTries }) =>
+        (settledCallTries ?? 0) < handler.maxTries ? 'call' : 'wait-for-person',
+      ({ before, at, token }) => onCallLease(before, at, handler, token),
+    );
+  }
+
+  /** Drops a result that another worker, a webhook or a person has overtaken. */
+  async save(handler: Handler, results: readonly FinishedTry[]): Promise<SavedTry[]> {
+    const byId = new Map(results.map((result) => [result.lease.before.id, result]));
+    const leased = results.map(({ lease }) => lease.before);
+    return this.editEach(leased, true, (editable, effect) => {
+      const { lease, finding, isExcused } = byId.get(effect.id) as FinishedTry;
+      if (effect.state === 'failed' && finding.state === 'confirmed') {
+        this.logger.error(
+          `The provider has confirmed effect "${effect.name}" with key ${effect.id}, which was ` +
+            `settled as failed meanwhile. It did happen, so a person must put that right.`,
+        );
+      }
+      if (effect.token !== lease.token && !outlivesLease(lease, finding, effect)) return undefined;
+
+      if (finding.state === 'confirmed' || finding.state === 'failed') {
+        this.settle(editable, effect, { ...finding, state: finding.state }, handler);
+      } else {
+        const changes = onFinding(lease, effect, finding, handler, editable.now, isExcused);
+        editable.changeEffect(effect, changes);
+      }
+      return savedTryOf(editable, effect);
+    });
+  }
+
+  /** Without the `handler`, this process cannot know that no `settled` call is wanted. */
+  settle(
+    editable: EditableEntry,
+    effect: IdempotencyEffect,
+    { state, reference, reason }: Finding & { state: 'confirmed' | 'failed' },
+    handler: Handler | undefined,
+  ): void {
+    editable.settleEffect(effect, state, reference, {
+      reason: state === 'failed' ? sealReason(this.keyring, effect.id, reason) : null,
+      owesCall: effect.mode === 'outbox' && (!handler || handler.provider.settled !== undefined),
+    });
+  }
+
+  /** Gives effects their tries back, unless they have been settled or cannot be sent safely. */
+  async refund(handler: Handler, effects: EffectIds[]): Promise<void> {
+    for (let start = 0; start < effects.length; start += BATCH) {
+      await this.editEach(effects.slice(start, start + BATCH), true, (editable, effect) => {
+        if (isSettled(effect) || !canRestart(effect, handler, editable.now)) return;
+        editable.changeEffect(effect, onRestart(effect, editable.now));
+      });
+    }
+  }
+
+  /** The unsettled effects of a name, and those that are owed a `settled` call, in batches. */
+  async *unfinished(name: string): AsyncGenerator<EffectIds[]> {
     const { effects } = this.tables.all;
-    const due = this.whereDue(this.selectWithPayload(), handler)
-      .limit(limit)
-      .setOnLocked('skip_locked');
+    for (let after = ''; ;) {
+      const common = { id: MoreThan(after), name, mode: 'outbox' };
+      const query = effects
+        .select(['id', 'entryId'])
+        .where([
+          { ...common, state: In(['pending', 'unknown']) },
+          { ...common, settledCallTries: Not(IsNull()) },
+        ])
+        .orderBy('effect.id');
+      const batch = effects.read(await this.database.select(query.limit(BATCH)));
+      if (batch.length === 0) return;
+      yield batch;
+      after = batch.at(-1)?.id ?? after;
+    }
+  }
+
+  /** Locks those of the effects that exist, and gives what `edit` returns, other than `undefined`. */
+  editEach<T>(
+    effects: readonly EffectIds[],
+    inBackground: boolean,
+    edit: (editable: EditableEntry, effect: IdempotencyEffect) => T | undefined,
+  ): Promise<T[]> {
+    return this.entries.edit(
+      [...new Set(effects.map(({ entryId }) => entryId))],
+      (entries) =>
+        entries.flatMap((editable) =>
+          editable.effects.flatMap((effect) => edit(editable, effect) ?? []),
+        ),
+      { effectIds: effects.map(({ id }) => id), inBackground },
+    );
+  }
+
+  private reserve<Kind>(
+    due: EffectQuery,
+    stepOf: (effect: IdempotencyEffect, at: number) => Kind,
+    changesOf: (lease: Lease<Kind>) => Partial<IdempotencyEffect>,
+  ): Promise<Lease<Kind>[]> {
+    const { effects } = this.tables.all;
     const token = randomBytes(16).toString('hex');
-    return this.database.transaction(async (transaction) => {
+    return this.database.background.transaction(async (transaction) => {
       // Measured here, so that the wait for a connection does not count towards the try's timeout.
       const startedAt = performance.now();
-      const rows = await this.database.selectForUpdate(due, transaction);
+      const rows = await this.database.selectForUpdate(due.setOnLocked('skip_locked'), transaction);
       const at = Number(rows[0]?.now);
       const leases = effects
         .read(rows)
-        .map((before): Lease => ({
-          before,
-          at,
-          startedAt,
-          token,
-          step: nextStep(before, handler, at),
-        }));
-      const changes = leases.map(
-        (lease) => [lease.before.id, onLease(lease, handler, token)] as const,
-      );
+        .map((before) => ({ before, at, startedAt, token, step: stepOf(before, at) }));
+      const changes = leases.map((lease) => [lease.before.id, changesOf(lease)] as const);
       for (const statement of updateEach(effects, changes)) {
         await this.database.query(statement, transaction);
       }
@@ -81,41 +202,12 @@ export class EffectRepository {
     });
   }
 
-  /** Drops a result if another worker, a webhook or a person has taken its effect over since. */
-  save(handler: Handler, results: readonly FinishedTry[]): Promise<SavedTry[]> {
-    const entryIds = new Set(results.map(({ lease }) => lease.before.entryId));
-    return this.entries.edit([...entryIds], (entries) =>
-      results.flatMap(({ lease, finding }): SavedTry[] => {
-        const editable = entries.find(({ entry }) => entry.id === lease.before.entryId);
-        const effect = editable?.effects.find(({ id }) => id === lease.before.id);
-        if (!editable || effect?.token !== lease.token) return [];
-
-        if (finding.state === 'confirmed' || finding.state === 'failed') {
-          editable.settleEffect(effect, finding.state, finding.reference);
-        } else {
-          editable.changeEffect(effect, onFinding(lease, effect, finding, handler, editable.now));
-        }
-        const { name, authority, state, tries, dueAt } = effect;
-        const needsPerson = dueAt === null && !isSettled(effect);
-        const event = {
-          operation: editable.entry.operation,
-          name,
-          authority,
-          state,
-          tries,
-          needsPerson,
-        };
-        return [{ event, dueIn: dueAt === null ? undefined : dueAt - editable.now }];
-      }),
-    );
-  }
-
-  private whereDue(query: EffectQuery, { name }: Handler): EffectQuery {
+  private whereDue(query: EffectQuery, name: string, column: DueColumn): EffectQuery {
     // MySQL's `=` ignores case, and would hand one handler another's effects. REPLACE does not.
     return query
       .where(`effect.name = :name AND REPLACE(effect.name, :name, '') = ''`, { name })
-      .andWhere(`effect.dueAt <= ${this.database.nowSql}`)
-      .orderBy('effect.dueAt');
+      .andWhere(`effect.${column} <= ${this.database.nowSql}`)
+      .orderBy(`effect.${column}`);
   }
 
   private selectWithPayload(): EffectQuery {
@@ -124,4 +216,16 @@ export class EffectRepository {
       .select([...effects.selectable, 'payload'])
       .addSelect(this.database.nowSql, 'now');
   }
+}
+
+export function savedTryOf({ entry, now }: EditableEntry, effect: IdempotencyEffect): SavedTry {
+  const { name, authority, state, tries } = effect;
+  const dueAt = effect.dueAt ?? effect.settledCallDueAt;
+  const owesCall = awaitsSettledCall(effect);
+  const needsPerson = dueAt === null && isOpen(effect);
+  return {
+    event: { operation: entry.operation, name, authority, state, tries, needsPerson },
+    dueIn: dueAt === null ? undefined : dueAt - now,
+    owesCall,
+  };
 }

@@ -16,6 +16,7 @@ export interface Handler {
   readonly timeout: number;
   readonly absentAfter: number;
   readonly maxTries: number;
+  readonly maxOutage: number;
   readonly backoff: { initial: number; max: number };
   readonly provider: EffectHandler;
 }
@@ -85,6 +86,7 @@ function resolve({ name, options }: Declaration, owner: string): Omit<Handler, '
     timeout: delay(options.timeout ?? '30s', of('timeout')),
     absentAfter: duration(options.absentAfter ?? '5m', of('absentAfter'), { min: 0 }),
     maxTries: count(options.maxTries ?? 15, of('maxTries')),
+    maxOutage: duration(options.maxOutage ?? '1h', of('maxOutage'), { min: 0 }),
     backoff: {
       initial: duration(options.backoff?.initial ?? '1s', of('backoff.initial')),
       max: duration(options.backoff?.max ?? '15m', of('backoff.max')),

@@ -12,8 +12,8 @@ import { sql, type Row, type Sql } from '../database/sql.js';
 import { Table } from '../database/table.js';
 import { ownValues, queryOn } from '../database/typeorm/own-reads.js';
 import type { AmbientTransaction } from '../transaction/ambient-transaction.js';
-
-const SHORT_TRANSACTION_IDLE = 5000;
+import { BackgroundQueries } from './background-queries.js';
+import { shortTransaction } from './short-transaction.js';
 
 /**
  * Runs the module's own queries on the primary. Each runs in the `transaction` that it is given, or
@@ -25,6 +25,7 @@ export class Database {
   readonly dataSource: DataSource;
   /** The database's clock in epoch milliseconds, as SQL for a query builder. */
   readonly nowSql: string;
+  readonly background: BackgroundQueries;
 
   constructor(
     readonly name: string,
@@ -33,6 +34,7 @@ export class Database {
   ) {
     this.dataSource = dialect.dataSource;
     this.nowSql = dialect.render(dialect.now);
+    this.background = new BackgroundQueries(dialect, ambient, this.select.bind(this));
   }
 
   has(entity: Type): boolean {
@@ -75,24 +77,14 @@ export class Database {
     return this.read(this.dialect.render(statement), statement.values, transaction);
   }
 
-  /** A short transaction. It is READ COMMITTED, so that its locks cover only the rows that it reads. */
   async transaction<T>(work: (transaction: QueryRunner) => Promise<T>): Promise<T> {
     const joined = this.ambient.joinOwnTransaction(({ queryRunner }) =>
       work(queryRunner as QueryRunner),
     );
     if (joined) return joined;
 
-    // A session has an idle timeout, so the server frees the row locks if this process freezes.
     const session = await this.dialect.connect();
-    try {
-      await session.begin('READ COMMITTED', SHORT_TRANSACTION_IDLE);
-      await session.expose();
-      const result = await work(session.runner);
-      await session.commit([]);
-      return result;
-    } finally {
-      await session.close();
-    }
+    return shortTransaction(session, work).finally(() => session.close());
   }
 
   async now(transaction?: QueryRunner): Promise<number> {

@@ -1,5 +1,6 @@
 import type { Dialect } from '../database/dialect.js';
 import { StatementError } from '../database/session.js';
+import type { Sql } from '../database/sql.js';
 import { isPlainRead } from '../database/statement-text.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
@@ -107,8 +108,8 @@ export class AttemptTransaction implements Host {
     return this.lazy.savepoint(depth, request);
   }
 
-  /** Waits for open inner transactions, then calls `commit`. */
-  async finish(commit: () => Promise<void>): Promise<void> {
+  /** Waits for open inner transactions, then calls `commit` with the hooks' writes. */
+  async finish(commit: (writes: Sql[]) => Promise<void>): Promise<void> {
     const { root } = this;
     clearTimeout(this.filterTimer);
     if (!root.turn.tryAcquire()) await root.turn.acquire();
@@ -124,7 +125,7 @@ export class AttemptTransaction implements Host {
       }
       if (this.doomedBy) throw new StatementError(new Error(this.doomedBy));
       this.assertUsable();
-      await commit();
+      await commit(root.hooks.flatMap((hook) => hook.writes?.() ?? []));
       root.open = false;
     } catch (error) {
       this.doom('Its commit failed.');

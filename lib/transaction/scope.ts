@@ -1,5 +1,6 @@
 import { Semaphore } from '../database/semaphore.js';
 import type { AppStatement } from '../database/session.js';
+import type { Sql } from '../database/sql.js';
 import { isSelect } from '../database/statement-text.js';
 import type { IsolationLevel } from '../idempotency.options.js';
 
@@ -9,6 +10,8 @@ const STALLED_AFTER = 1000;
 /** Work that waits on how a scope's writes end. */
 export interface Hook {
   beforeCommit?(): Promise<void>;
+  /** Statements that travel with the commit. It is asked after every `beforeCommit`. */
+  writes?(): Sql[];
   afterCommit?(): unknown;
   afterRollback?(): unknown;
 }

@@ -1,3 +1,4 @@
+import { Progress, stepHandler } from '../contract/effects/fulfilment.js';
 import { bothHandlers } from '../contract/effects/handlers.js';
 import { inLineController } from '../contract/effects/in-line.controller.js';
 import { fixtureInput, serveFixture } from '../support/fixture.js';
@@ -6,7 +7,12 @@ const { url, timeout } = fixtureInput();
 
 await serveFixture({
   controllers: [inLineController({ url })],
-  providers: bothHandlers({ url }, { timeout }),
+  entities: [Progress],
+  providers: [
+    ...bothHandlers({ url }, { timeout }),
+    stepHandler({ url }, { name: 'charge', next: 'ship', timeout }),
+    stepHandler({ url }, { name: 'ship', timeout }),
+  ],
   idempotency: { dispatch: { interval: 50 } },
   typeorm: { synchronize: false },
 });

@@ -10,6 +10,7 @@ import {
   statusOf,
   untilState,
 } from '../contract/effects/checkout.js';
+import { outcomesOf, Progress } from '../contract/effects/fulfilment.js';
 import { KINDS } from '../contract/effects/handlers.js';
 import { inLineController, payment } from '../contract/effects/in-line.controller.js';
 import { useProvider } from '../contract/effects/provider.js';
@@ -29,7 +30,7 @@ describeEach(serverDatabases, 'effects across processes', (database) => {
   const provider = useProvider();
   const app = useApp(
     { database },
-    { controllers: [CheckoutController, inLineController(provider)] },
+    { entities: [Progress], controllers: [CheckoutController, inLineController(provider)] },
   );
   const workers: AppProcess[] = [];
 
@@ -82,6 +83,40 @@ describeEach(serverDatabases, 'effects across processes', (database) => {
     await ageEffects(app, HOUR, ...keys.values());
     await startWorker();
     await expectEachChargedOnce(keys);
+  });
+
+  it('commits settled() once when a worker is killed before, inside or after it', async () => {
+    const worker = await startWorker();
+    // The follow-up is at the provider only once the call has committed.
+    const shipping = new Gate();
+    provider.script('after-ship', shipping);
+    const gates = {
+      before: await worker.hold('before settled before'),
+      inside: await worker.hold('inside settled inside'),
+      after: shipping,
+    };
+    for (const [order, gate] of Object.entries(gates)) {
+      await checkOut(app, order, 'charge');
+      await gate.reached;
+    }
+    await worker.kill();
+    shipping.open();
+    expect(await app.count(Progress)).toBe(1);
+
+    const effects = await app.dataSource
+      .getRepository('IdempotencyEffect')
+      .findBy([{ name: 'charge' }, { name: 'ship' }]);
+    await ageEffects(app, HOUR, ...effects.map(({ id }) => id));
+    await startWorker();
+    for (const order in gates) {
+      await until(async () => (await outcomesOf(app, `${order}-ship`)).length > 0);
+      for (const step of [order, `${order}-ship`]) {
+        expect(provider.keysSent(step)).toHaveLength(1);
+        expect(await outcomesOf(app, step)).toEqual([
+          { state: 'confirmed', reference: provider.charges(step)[0].id },
+        ]);
+      }
+    }
   });
 
   it('lets a frozen worker change nothing once another has taken over', async () => {

@@ -21,6 +21,11 @@ interface Cut {
 export class TcpProxy implements DatabaseAddress {
   readonly name: DatabaseName;
   url = '';
+  /** How many bytes it has passed on, and how many packets it has dropped in silence. */
+  bytes = 0;
+  dropped = 0;
+  private readonly silent = new WeakSet<Socket>();
+  private silencesNew = false;
   private readonly sockets = new Set<Socket>();
   private readonly cuts: Cut[] = [];
   private readonly server = createServer({ noDelay: true }, (client) => this.relay(client));
@@ -43,6 +48,12 @@ export class TcpProxy implements DatabaseAddress {
     const { promise, resolve } = deferred();
     this.cuts.push({ pattern, moment, done: resolve });
     return promise;
+  }
+
+  /** The open connections pass on no more data, and with `later` neither do new ones. */
+  silence({ later = false } = {}): void {
+    for (const socket of this.sockets) this.silent.add(socket);
+    this.silencesNew = later;
   }
 
   cutAll(): void {
@@ -74,8 +85,19 @@ export class TcpProxy implements DatabaseAddress {
       client.destroy();
       cut.done();
     };
-    server.on('data', (packet) => (awaitingAnswer ? sever(awaitingAnswer) : client.write(packet)));
+    if (this.silencesNew) this.silent.add(client);
+    const passes = (packet: Buffer) => {
+      if (this.silent.has(client)) this.dropped++;
+      else this.bytes += packet.length;
+      return !this.silent.has(client);
+    };
+    server.on('data', (packet) => {
+      if (!passes(packet)) return;
+      if (awaitingAnswer) sever(awaitingAnswer);
+      else client.write(packet);
+    });
     client.on('data', (packet) => {
+      if (!passes(packet)) return;
       const index = this.cuts.findIndex(({ pattern }) => pattern.test(packet.toString('latin1')));
       const [cut] = index < 0 ? [] : this.cuts.splice(index, 1);
       if (cut?.moment !== 'before') server.write(packet);

@@ -18,7 +18,14 @@ const handler = {
 const plain = { ...handler, window: 0 };
 const blind = { ...plain, provider: {} };
 
-const pending = { state: 'pending', tries: 0, token: null, firstSentAt: null, lastSentAt: null };
+const pending = {
+  authority: 'payments',
+  state: 'pending',
+  tries: 0,
+  token: null,
+  firstSentAt: null,
+  lastSentAt: null,
+};
 const unknown = { ...pending, state: 'unknown', tries: 1, firstSentAt: 1000, lastSentAt: 2000 };
 
 /** The effect after a lease at `at` and a finding 10 ms later. */
@@ -36,6 +43,8 @@ describe("an effect's state machine", () => {
     ['unknown with no window', unknown, plain, 2000, 'lookup'],
     ['unknown with no window, on a clock that went back', unknown, plain, 500, 'lookup'],
     ['unknown with no window and no lookup', unknown, blind, 2000, 'wait-for-person'],
+    ['with another authority', { ...unknown, authority: 'old' }, handler, 2000, 'wait-for-person'],
+    ['unsent, whatever its authority', { ...pending, authority: 'old' }, handler, 2000, 'deliver'],
     ['out of tries', { ...pending, tries: 5 }, handler, 2000, 'wait-for-person'],
   ])('chooses the step for an effect that is %s', (_, effect, options, now, step) => {
     expect(nextStep(effect, options, now)).toBe(step);
@@ -47,7 +56,11 @@ describe("an effect's state machine", () => {
     ['lookup', unknown, { tries: 2 }],
     ['wait-for-person', unknown, {}],
   ])('records a lease to %s before the step is taken', (step, before, changes) => {
-    const lease = { token: 't', authority: 'payments', dueAt: 36_000 };
+    const lease = {
+      token: 't',
+      dueAt: 36_000,
+      ...(step !== 'wait-for-person' && { authority: 'payments' }),
+    };
     expect(onLease({ before, step, at: 5000 }, handler, 't')).toEqual({ ...lease, ...changes });
   });
 

@@ -3,19 +3,27 @@ import { effectKeyOf } from '../identities.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import { newEffect } from './new-effect.js';
 
+interface Enqueued extends Pick<IdempotencyEffect, 'id' | 'name' | 'authority' | 'payload'> {
+  /** Milliseconds from the commit until it is due. */
+  readonly delay: number;
+}
+
 /** The effects that a running attempt has enqueued, which are written when it commits. */
 export class EnqueuedEffects {
-  private readonly enqueued = new Map<string, IdempotencyEffect>();
+  private readonly enqueued = new Map<string, Enqueued>();
   private readonly counts = new Map<string, number>();
-  private positions = 0;
   private closed = false;
 
-  constructor(private readonly editable: EditableEntry) {}
+  /** Their keys derive from the id `origin`. */
+  constructor(private readonly origin: string) {}
+
+  get size(): number {
+    return this.enqueued.size;
+  }
 
   /** `payloadFor` is given the effect's key. */
   add(
-    name: string,
-    authority: string,
+    { name, authority, delay }: Omit<Enqueued, 'id' | 'payload'>,
     payloadFor: (key: string) => object,
   ): { key: string; withdraw: () => void } {
     if (this.closed) {
@@ -24,20 +32,12 @@ export class EnqueuedEffects {
       );
     }
     // A withdrawn effect gives its position back, or a retried inner transaction would change the key.
-    const keyAt = (at: number): string => effectKeyOf(this.editable.entry.id, name, at);
+    const keyAt = (at: number): string => effectKeyOf(this.origin, name, at);
     let position = this.counts.get(name) ?? 0;
     while (this.enqueued.has(keyAt(position))) position++;
     const id = keyAt(position);
-    const effect = newEffect(this.editable, {
-      id,
-      position: ++this.positions,
-      mode: 'outbox',
-      name,
-      authority,
-      payload: payloadFor(id),
-    });
+    this.enqueued.set(id, { id, name, authority, delay, payload: payloadFor(id) });
     this.counts.set(name, position + 1);
-    this.enqueued.set(id, effect);
     const withdraw = (): void => {
       this.enqueued.delete(id);
       this.counts.delete(name);
@@ -45,9 +45,17 @@ export class EnqueuedEffects {
     return { key: id, withdraw };
   }
 
-  /** Gives the effects to write, and refuses any more. */
-  close(): IdempotencyEffect[] {
+  /** Gives the rows to add to `editable`, and refuses any more effects. */
+  close(editable: EditableEntry): IdempotencyEffect[] {
     this.closed = true;
-    return [...this.enqueued.values()];
+    const elapsed = Math.ceil(performance.now() - editable.readAt);
+    let position = [...editable.effects, ...editable.others].reduce(
+      (last, effect) => Math.max(last, effect.position),
+      0,
+    );
+    return [...this.enqueued.values()].map(({ delay, ...given }) => ({
+      ...newEffect(editable, { ...given, mode: 'outbox', position: ++position }),
+      ...(delay > 0 && { dueAt: editable.now + elapsed + delay }),
+    }));
   }
 }

@@ -37,7 +37,7 @@ export class EntryDraft {
     private readonly statements: EntryStatements,
   ) {
     const { editable, ledger, delivery } = origin;
-    this.enqueued = new EnqueuedEffects(editable);
+    this.enqueued = new EnqueuedEffects(editable.entry.id);
     this.calls = ledger.external && new InlineCalls(editable, ledger.external);
     this.deadline = Date.now() + delivery.operation.timeout;
   }
@@ -90,7 +90,7 @@ export class EntryDraft {
   finalWrites(plan: CommitPlan): Sql[] {
     const { calls, statements } = this;
     const { editable, start } = this.origin;
-    const enqueued = this.enqueued.close();
+    const enqueued = this.enqueued.close(editable);
     this.deadline = 0;
     if (!calls) {
       if (!plan.response) return [];

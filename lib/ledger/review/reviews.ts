@@ -20,6 +20,8 @@ export interface ReviewTarget {
   readonly version?: number;
   /** `statesOf` the entry as it was read, since an effect can change without a new version. */
   readonly states?: string;
+  /** The only effects that the decision needs. */
+  readonly effectIds?: string[];
 }
 
 export interface IssuedIntent {
@@ -52,32 +54,36 @@ export class Reviews {
 
   /** Runs `decide` on the locked entry, unless an attempt is running that would write over it. */
   withLockedEntry<T>(
-    { entryId, version, states }: ReviewTarget,
+    { entryId, version, states, effectIds }: ReviewTarget,
     decide: (editable: EditableEntry, transaction: QueryRunner) => T | Promise<T>,
   ): Promise<T> {
-    return this.entries.edit([entryId], async ([editable], transaction) => {
-      if (!editable)
-        throw new LedgerError('not_found', 'The ledger has no entry for this operation.');
-      const isStale =
-        (version !== undefined && version !== editable.entry.version) ||
-        (states !== undefined && states !== statesOf(editable));
-      if (isStale) {
-        throw new LedgerError(
-          'conflict',
-          'This operation has changed since it was read. Look at it again.',
-        );
-      }
-      if (
-        editable.entry.local === 'unfinished' &&
-        (await this.database.isLocked(entryId, transaction))
-      ) {
-        throw new LedgerError(
-          'in_progress',
-          'An attempt at this operation is running. Wait for it to end.',
-        );
-      }
-      return decide(editable, transaction);
-    });
+    return this.entries.edit(
+      [entryId],
+      async ([editable], transaction) => {
+        if (!editable)
+          throw new LedgerError('not_found', 'The ledger has no entry for this operation.');
+        const isStale =
+          (version !== undefined && version !== editable.entry.version) ||
+          (states !== undefined && states !== statesOf(editable));
+        if (isStale) {
+          throw new LedgerError(
+            'conflict',
+            'This operation has changed since it was read. Look at it again.',
+          );
+        }
+        if (
+          editable.entry.local === 'unfinished' &&
+          (await this.database.isLocked(entryId, transaction))
+        ) {
+          throw new LedgerError(
+            'in_progress',
+            'An attempt at this operation is running. Wait for it to end.',
+          );
+        }
+        return decide(editable, transaction);
+      },
+      { effectIds },
+    );
   }
 
   async resolve(

@@ -41,6 +41,11 @@ export function awaitsSettledCall(effect: Pick<IdempotencyEffect, 'settledCallTr
   return effect.settledCallTries !== null;
 }
 
+/** Whether a worker or a person still has something to do about it. */
+export function isOpen(effect: EffectFacts): boolean {
+  return !isSettled(effect) || awaitsSettledCall(effect);
+}
+
 /** An entry is `completed` or `failed` only if its own writes and all of its effects agree. */
 export function stateOf(local: LocalState, effects: readonly EffectFacts[]): EntryState {
   if (local === 'unknown' || effects.some(({ state }) => state === 'unknown')) return 'unknown';
@@ -72,7 +77,7 @@ export function deriveColumns(
   now: number,
 ): DerivedColumns {
   const state = stateOf(entry.local, effects);
-  const open = effects.filter((effect) => !isSettled(effect) || awaitsSettledCall(effect));
+  const open = effects.filter(isOpen);
   const needsPerson = awaitsReview(entry, effects) || open.some(isDoubtfulOrStopped);
   // A `settled` call may still enqueue an effect, so the business id stays taken until it commits.
   const freed = state === 'failed' && open.length === 0 && { permit: null };

@@ -4,19 +4,33 @@ import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { referenceColumns } from '../identities.js';
 import type { Signature } from '../review/signature.js';
-import { deriveColumns } from '../status/derived-columns.js';
+import { deriveColumns, type EffectFacts } from '../status/derived-columns.js';
+
+/** Stands for any number of an entry's effects that are alike. `position` is their highest. */
+export type EffectGroup = EffectFacts & Pick<IdempotencyEffect, 'entryId' | 'position'>;
+
+interface SettlementDetails {
+  /** As it is stored. */
+  readonly reason?: object | null;
+  /** A `settled` call is to follow, which needs the payload. */
+  readonly owesCall?: boolean;
+}
 
 /** An entry with its effects, and the changes to them that are still to be written. */
 export class EditableEntry {
   entryChanges: Partial<IdempotencyEntry> = {};
   effectChanges = new Map<string, Partial<IdempotencyEffect>>();
   decisions: IdempotencyDecision[] = [];
+  /** `now`, by `performance.now()`. */
+  readonly readAt = performance.now();
 
   constructor(
     readonly entry: IdempotencyEntry,
     readonly effects: IdempotencyEffect[],
     /** The database's time when they were read. */
     readonly now: number,
+    /** Where only some effects were read: the rest. */
+    readonly others: readonly EffectGroup[] = [],
   ) {}
 
   get isChanged(): boolean {
@@ -33,14 +47,20 @@ export class EditableEntry {
     this.effectChanges.set(effect.id, { ...this.effectChanges.get(effect.id), ...changes });
   }
 
-  settleEffect(effect: IdempotencyEffect, state: 'confirmed' | 'failed', reference?: string): void {
+  settleEffect(
+    effect: IdempotencyEffect,
+    state: 'confirmed' | 'failed',
+    reference?: string,
+    { reason = null, owesCall = false }: SettlementDetails = {},
+  ): void {
     this.changeEffect(effect, {
       state,
       ...referenceColumns(reference ?? effect.reference),
       settledAt: this.now,
-      payload: null,
+      reason,
       token: null,
       dueAt: null,
+      ...(owesCall ? { settledCallTries: 0, settledCallDueAt: this.now } : { payload: null }),
     });
   }
 
@@ -67,6 +87,6 @@ export class EditableEntry {
   }
 
   updateDerivedColumns(): void {
-    this.change(deriveColumns(this.entry, this.effects, this.now));
+    this.change(deriveColumns(this.entry, [...this.effects, ...this.others], this.now));
   }
 }

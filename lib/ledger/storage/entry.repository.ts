@@ -1,11 +1,20 @@
 import { Injectable } from '@nestjs/common';
-import { In, type FindOptionsWhere, type QueryRunner, type SelectQueryBuilder } from 'typeorm';
+import { In, Not, type FindOptionsWhere, type QueryRunner, type SelectQueryBuilder } from 'typeorm';
 import { Database } from '../../storage/database.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
-import { EditableEntry } from './editable-entry.js';
+import { EditableEntry, type EffectGroup } from './editable-entry.js';
 import { EntryStatements } from './entry-statements.js';
 import { LedgerTables } from './ledger-tables.js';
+
+export interface EditOptions {
+  /** Reads only these effects, so that the traffic does not grow with an entry's other effects. */
+  readonly effectIds?: string[];
+  /** Gives the runner on which to read the others, in place of the transaction's. */
+  readonly othersRunner?: () => QueryRunner | undefined;
+  /** No request waits for it. See `BackgroundQueries`. */
+  readonly inBackground?: boolean;
+}
 
 /** Reads and edits entries for everything but an attempt's own claim and commit. */
 @Injectable()
@@ -33,9 +42,11 @@ export class EntryRepository {
   edit<T>(
     ids: string[],
     edit: (entries: EditableEntry[], transaction: QueryRunner) => T | Promise<T>,
+    options: EditOptions = {},
   ): Promise<T> {
-    return this.database.transaction(async (transaction) => {
-      const locked = await this.lock(ids, transaction);
+    const database = options.inBackground ? this.database.background : this.database;
+    return database.transaction(async (transaction) => {
+      const locked = await this.lock(ids, transaction, options);
       const result = await edit(locked, transaction);
       const changed = locked.filter(({ isChanged }) => isChanged);
       for (const editable of changed) editable.updateDerivedColumns();
@@ -46,7 +57,11 @@ export class EntryRepository {
     });
   }
 
-  private async lock(ids: string[], transaction: QueryRunner): Promise<EditableEntry[]> {
+  private async lock(
+    ids: string[],
+    transaction: QueryRunner,
+    options: EditOptions,
+  ): Promise<EditableEntry[]> {
     if (ids.length === 0) return [];
     const { entries, effects } = this.tables.all;
     const byIds = entries
@@ -54,14 +69,33 @@ export class EntryRepository {
       .where({ id: In(ids) })
       .orderBy('entry.id');
     const found = entries.read(await this.database.selectForUpdate(byIds, transaction));
-    const allEffects = effects.read(
-      await this.database.selectForUpdate(this.selectEffects(ids), transaction),
-    );
+    const wanted = this.selectEffects(ids);
+    if (options.effectIds) wanted.where({ id: In(options.effectIds) });
+    const allEffects = effects.read(await this.database.selectForUpdate(wanted, transaction));
+    const others = await this.groupOthers(ids, transaction, options);
     const now = await this.database.now(transaction);
     return found.map((entry) => {
-      const own = allEffects.filter(({ entryId }) => entryId === entry.id);
-      return new EditableEntry(entry, own, now);
+      const isOwn = ({ entryId }: EffectGroup): boolean => entryId === entry.id;
+      return new EditableEntry(entry, allEffects.filter(isOwn), now, others.filter(isOwn));
     });
+  }
+
+  private async groupOthers(
+    entryIds: string[],
+    transaction: QueryRunner,
+    { effectIds, othersRunner }: EditOptions,
+  ): Promise<EffectGroup[]> {
+    if (!effectIds) return [];
+    const { effects } = this.tables.all;
+    const query = effects
+      .select(['entryId', 'mode', 'state'])
+      .addSelect('MAX(effect.position)', 'position')
+      .where({ entryId: In(entryIds), id: Not(In(effectIds)) })
+      .groupBy('effect.entryId, effect.mode, effect.state');
+    for (const number of ['dueAt', 'failingSince', 'settledCallTries', 'settledCallDueAt']) {
+      query.addSelect(`MIN(effect.${number})`, number).addGroupBy(`effect.${number} IS NULL`);
+    }
+    return effects.read(await this.database.select(query, othersRunner?.() ?? transaction));
   }
 
   private selectEffects(entryIds: string[]): SelectQueryBuilder<IdempotencyEffect> {

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { In } from 'typeorm';
 import { Database } from '../../storage/database.js';
-import type { Sweepable } from '../../keys/sweeper.js';
+import { SWEEP_TIMEOUT, type Sweepable } from '../../keys/sweeper.js';
 import { HorizonRepository } from './horizon.repository.js';
 import { LedgerTables } from './ledger-tables.js';
 
@@ -24,7 +24,7 @@ export class LedgerSweep implements Sweepable {
       .limit(limit)
       .setOnLocked('skip_locked');
 
-    return this.database.transaction(async (transaction) => {
+    return this.database.background.transaction(async (transaction) => {
       // Sweepers take turns. On MySQL a delete also waits for rows that it does not name, so two
       // that had each locked a batch would deadlock.
       await this.horizons.lockAll(transaction);
@@ -43,6 +43,6 @@ export class LedgerSweep implements Sweepable {
         await this.database.execute(table.delete().where({ entryId: In(ids) }), transaction);
       }
       return swept.length;
-    });
+    }, SWEEP_TIMEOUT);
   }
 }

@@ -91,7 +91,7 @@ async function shift(
 }
 
 export function ageEffects(app: TestApp, time: number, ...keys: string[]) {
-  const columns = ['createdAt', 'firstSentAt', 'lastSentAt', 'dueAt'];
+  const columns = ['createdAt', 'firstSentAt', 'lastSentAt', 'dueAt', 'settledCallDueAt'];
   return shift(app, 'IdempotencyEffect', columns, time, keys);
 }
 

@@ -1,5 +1,19 @@
-import { Scope, Injectable } from '@nestjs/common';
-import { EffectHandler, EffectOutbox, IdempotencyService } from 'nestjs-typeorm-idempotency';
+import {
+  Body,
+  ConflictException,
+  Controller,
+  Inject,
+  Injectable,
+  Post,
+  Scope,
+} from '@nestjs/common';
+import {
+  EffectHandler,
+  EffectOutbox,
+  IdempotencyService,
+  Idempotent,
+} from 'nestjs-typeorm-idempotency';
+import { expireKey, sweep } from 'nestjs-typeorm-idempotency/testing';
 import {
   databases,
   describeEach,
@@ -9,8 +23,11 @@ import {
   useApp,
 } from '../../support/index.js';
 import {
+  ageEffects,
+  ageEntries,
   checkOut,
   CheckoutController,
+  HOUR,
   requestFor,
   rowOf,
   statusOf,
@@ -18,6 +35,19 @@ import {
 } from './checkout.js';
 import { bothHandlers, handlerFor } from './handlers.js';
 import { useProvider } from './provider.js';
+
+@Controller()
+class SignUpController {
+  constructor(@Inject(EffectOutbox) private readonly effects: EffectOutbox) {}
+
+  @Post('sign-up')
+  @Idempotent('sign-up')
+  async signUp(@Body() { fails }) {
+    const effect = await this.effects.enqueue('plain', { order: 'welcome' });
+    if (fails) throw new ConflictException();
+    return effect;
+  }
+}
 
 describeEach(databases, 'enqueuing an effect', (database) => {
   const provider = useProvider();
@@ -33,13 +63,16 @@ describeEach(databases, 'enqueuing an effect', (database) => {
 
   const app = useApp(
     { database },
-    { controllers: [CheckoutController], providers: [...bothHandlers(provider), Echo] },
+    {
+      controllers: [CheckoutController, SignUpController],
+      providers: [...bothHandlers(provider), Echo],
+    },
   );
   const enqueue = (order: string) => app.nest.get(EffectOutbox).enqueue('plain', { order });
-  const run = (key: string, work: () => unknown, ledger = true) =>
+  const run = <T>(key: string, work: () => T) =>
     app.nest
       .get(IdempotencyService)
-      .run({ operation: ledger ? 'job' : 'bare', account: 'alice', key, ledger }, work);
+      .run({ operation: 'job', account: 'alice', key, ledger: true }, work);
   const completion = (key: string) =>
     until(async () => (await statusOf(app, key, 'job')).state === 'completed');
   const undone = new Error('Undone.');
@@ -110,9 +143,63 @@ describeEach(databases, 'enqueuing an effect', (database) => {
     expect((await statusOf(app, 'stray')).state).toBe('partial');
   });
 
-  it('says what is missing outside an attempt, and without a ledger', async () => {
+  it.each([
+    ['Set', new Set([1])],
+    ['Map', new Map([[1, 2]])],
+    ['RegExp', /a/],
+    ['Error', new Error('Lost.')],
+    ['Uint8Array', new Uint8Array(1)],
+    ['Promise', Promise.resolve()],
+    ['NaN', Number.NaN],
+    ['invalid Date', new Date(Number.NaN)],
+    ['function', () => 1],
+    ['bigint', 1n],
+  ])('refuses a payload that holds a %s', async (kind, value) => {
+    const job = run('lossy', () => app.nest.get(EffectOutbox).enqueue('echo', { in: [value] }));
+    await expect(job).rejects.toMatchObject({
+      name: 'TypeError',
+      message: expect.stringContaining(kind),
+    });
+  });
+
+  it('holds an effect back for its delay, which is no cause for attention or a retry', async () => {
+    const outbox = app.nest.get(EffectOutbox);
+    const { key } = await run('delayed', async () => {
+      await enqueue('prompt');
+      return outbox.enqueue('plain', { order: 'delayed' }, { delay: '2h' });
+    });
+    const { entryId: id, dueAt, createdAt } = await rowOf(app, key);
+    const entries = app.dataSource.getRepository('IdempotencyEntry');
+    await until(
+      async () => Number((await entries.findOneBy({ id }))!.attentionSince) > Number(dueAt),
+    );
+    expect(dueAt - createdAt).toBeGreaterThanOrEqual(2 * HOUR);
+    expect(await outbox.retry({ name: 'plain' })).toBe(0);
+    expect([provider.charges('prompt').length, provider.charges('delayed').length]).toEqual([1, 0]);
+
+    await ageEffects(app, 3 * HOUR, key);
+    await completion('delayed');
+    expect(provider.keysSent('delayed')).toEqual([key]);
+  });
+
+  it('needs no ledger or key, and then has a key of its own in each attempt', async () => {
+    const signUp = (call = {}) => app.post('/sign-up', { json: {}, ...call });
+    const first = await signUp({ key: 'same' });
+    expect((await signUp({ key: 'same' })).replayed).toBe(true);
+    await expireKey(app.nest, { account: 'alice', operation: 'sign-up', key: 'same' });
+    const keys = [first, await signUp({ key: 'same' }), await signUp()].map(({ json }) => json.key);
+    expect((await signUp({ json: { fails: true } })).status).toBe(409);
+
+    for (const key of keys) await until(async () => (await rowOf(app, key)).state === 'confirmed');
+    expect(new Set(keys).size).toBe(3);
+    expect(provider.keysSent('welcome').sort()).toEqual(keys.sort());
+    await ageEntries(app, 25 * HOUR);
+    await sweep(app.nest);
+    expect(await app.count('IdempotencyEntry', { operation: 'sign-up' })).toBe(0);
+  });
+
+  it('says what is missing outside an attempt, and for a call in line', async () => {
     await expect(enqueue('nowhere')).rejects.toThrow('outside an attempt');
-    await expect(run('bare', () => enqueue('nowhere'), false)).rejects.toThrow('Set ledger: true');
     const inLine = () => app.nest.get(IdempotencyService).current()!.downstreamKey('charge');
     await expect(run('in-line', inLine)).rejects.toThrow('Set ledger: { external');
   });

@@ -1,14 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { Module } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
-import { TypeOrmModule } from '@nestjs/typeorm';
-import {
-  EffectHandler,
-  idempotencyEntities,
-  IdempotencyModule,
-  OperationLedger,
-} from 'nestjs-typeorm-idempotency';
-import { connectionOptions, type DatabaseAddress } from '../../support/database.js';
+import { EffectHandler, OperationLedger } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   deferred,
@@ -19,7 +10,6 @@ import {
   until,
   useApp,
 } from '../../support/index.js';
-import { capturingLogger } from '../../support/logs.js';
 import {
   ageEffects,
   CARD,
@@ -33,8 +23,7 @@ import {
 } from './checkout.js';
 import { bothHandlers, handlerFor, sendCharge } from './handlers.js';
 import { useProvider } from './provider.js';
-
-const dispatch = { interval: 50, concurrency: 2 };
+import { dispatch, startWorker } from './start-worker.js';
 
 describeEach(databases, 'a dispatcher', (database) => {
   const provider = useProvider();
@@ -48,12 +37,19 @@ describeEach(databases, 'a dispatcher', (database) => {
     }
   }
 
+  @EffectHandler('buggy', { authority: 'nobody', window: 0 })
+  class Buggy {
+    deliver({ payload }) {
+      throw new TypeError(`Cannot read\n    at ${payload.card} (card.js:1:1)`);
+    }
+  }
+
   const backoff = { initial: '10m', max: '10m' };
   const app = useApp(
     { database },
     {
       controllers: [CheckoutController],
-      providers: [...bothHandlers(provider, { backoff }), Hanging],
+      providers: [...bothHandlers(provider, { backoff }), Hanging, Buggy],
       idempotency: { dispatch },
     },
   );
@@ -63,6 +59,24 @@ describeEach(databases, 'a dispatcher', (database) => {
 
     expect(await aborted.promise).toMatchObject({ name: 'TimeoutError' });
     expect(await untilAtRest(app, key)).toMatchObject({ state: 'unknown', dueAt: null });
+  });
+
+  it('logs where deliver() threw, with the key and without the message', async () => {
+    const key = await checkOut(app, 'buggy', 'buggy');
+    await untilAtRest(app, key);
+
+    const { text } = app.logs.find((line) => line.text.includes(key))!;
+    expect(text).toMatch(/TypeError\n\s+at Buggy\.deliver .*workers\.spec\.ts/);
+    expect(text).not.toContain(CARD);
+  });
+
+  it('warns of an effect that has waited for minutes with no handler', async () => {
+    await ageEffects(app, HOUR, await checkOut(app, 'typo', 'plian'));
+    await checkOut(app, 'recent', 'elsewhere');
+
+    const warnings = () => app.logs.filter(({ text }) => text.includes('no handler has taken'));
+    await until(() => warnings().length > 0);
+    expect(warnings()).toEqual([{ level: 'warn', text: expect.stringContaining('"plian"') }]);
   });
 
   it("bounds one handler's tries, and serves another meanwhile", async () => {
@@ -180,7 +194,9 @@ describeEach(serverDatabases, 'a worker whose database fails', (database) => {
     const worker = await startWorker(app.database, [blind]);
 
     await Promise.all(['good', 'next'].map((order) => untilState(app, order, 'completed')));
-    await until(() => logged('refuses the result') === 1).finally(() => worker.close());
+    await until(() => logged('refuses the result') === 1);
+    await checkOut(app, 'later', 'plain');
+    await untilState(app, 'later', 'completed').finally(() => worker.close());
     expect((await rowOf(app, key)).state).toBe('unknown');
     expect(provider.charges('bad')).toHaveLength(1);
   });
@@ -203,18 +219,3 @@ describeEach(serverDatabases.slice(0, 1), "a worker without the app's key", (dat
     expect(JSON.stringify(app.logs)).toContain('cannot be decrypted');
   });
 });
-
-function startWorker(database: DatabaseAddress, providers) {
-  @Module({
-    imports: [
-      TypeOrmModule.forRoot({ ...connectionOptions(database), entities: [...idempotencyEntities] }),
-      IdempotencyModule.forRoot({ dispatch }),
-    ],
-    providers,
-  })
-  class WorkerModule {}
-  return NestFactory.createApplicationContext(WorkerModule, {
-    logger: capturingLogger,
-    abortOnError: false,
-  });
-}

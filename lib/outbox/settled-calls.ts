@@ -1,0 +1,188 @@
+import { Inject, Injectable, Logger } from '@nestjs/common';
+import type { QueryRunner } from 'typeorm';
+import { StatementError } from '../database/session.js';
+import type { Sql } from '../database/sql.js';
+import { publisher } from '../idempotency.events.js';
+import type { IdempotencyModuleOptions } from '../idempotency.options.js';
+import { OPTIONS } from '../idempotency.tokens.js';
+import { ClaimConnections } from '../keys/claim-connections.js';
+import { Keyring } from '../keys/keyring.js';
+import { EnqueuedEffects } from '../ledger/claim/enqueued-effects.js';
+import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
+import { followUpOriginOf } from '../ledger/identities.js';
+import type { EditableEntry } from '../ledger/storage/editable-entry.js';
+import { EntryStatements } from '../ledger/storage/entry-statements.js';
+import { EntryRepository, type EditOptions } from '../ledger/storage/entry.repository.js';
+import { HorizonRepository } from '../ledger/storage/horizon.repository.js';
+import { resolveOperation, type Operation } from '../operation/operation.js';
+import { Database } from '../storage/database.js';
+import { AmbientTransaction } from '../transaction/ambient-transaction.js';
+import type { AttemptConnection } from '../transaction/attempt-connection.js';
+import { AttemptEffects } from './attempt-effects.js';
+import type { Effect, EffectOutcome } from './effect-handler.decorator.js';
+import { onFailedCall } from './effect-machine.js';
+import { EffectSender } from './effect-sender.js';
+import { savedTryOf, type Lease } from './effect.repository.js';
+import type { Handler } from './handler.registry.js';
+import { openReason } from './reason.js';
+
+type CallLease = Lease<'call' | 'wait-for-person'>;
+
+const publish = publisher('idempotency:effect');
+
+/** Runs a handler's `settled` in a transaction that also records that the call has been made. */
+@Injectable()
+export class SettledCalls {
+  private readonly logger = new Logger('Idempotency');
+  private readonly operations = new WeakMap<Handler, Operation>();
+
+  constructor(
+    @Inject(OPTIONS) private readonly options: IdempotencyModuleOptions,
+    private readonly database: Database,
+    private readonly ambient: AmbientTransaction,
+    private readonly connections: ClaimConnections,
+    private readonly entries: EntryRepository,
+    private readonly statements: EntryStatements,
+    private readonly horizons: HorizonRepository,
+    private readonly attemptEffects: AttemptEffects,
+    private readonly sender: EffectSender,
+    private readonly keyring: Keyring,
+  ) {}
+
+  /** Gives the milliseconds until the next try, if there is to be one. */
+  async make(handler: Handler, lease: CallLease): Promise<number | undefined> {
+    // Another process settled the effect, and could not know that there is nothing to call.
+    if (!handler.provider.settled) return this.edit(lease, { inBackground: true }, markCalled);
+    if (lease.step === 'call' && (await this.call(handler, lease))) return undefined;
+
+    const saved = await this.edit(lease, { inBackground: true }, (editable, effect) => {
+      editable.changeEffect(effect, onFailedCall(effect, handler, editable.now));
+      return savedTryOf(editable, effect);
+    });
+    if (!saved?.event.needsPerson) return saved?.dueIn;
+    this.logger.warn(
+      `settled() of an effect "${handler.name}" keeps failing, and waits for a person.`,
+    );
+    publish(saved.event);
+    return undefined;
+  }
+
+  /** True if it has committed. */
+  private async call(handler: Handler, lease: CallLease): Promise<boolean> {
+    const { before } = lease;
+    const attempt = this.ambient.create(
+      this.operationOf(handler),
+      undefined,
+      this.connections.sendAside,
+    );
+    const { connection, root } = attempt;
+    const followUps = new EnqueuedEffects(followUpOriginOf(before.id, before.state));
+    this.attemptEffects.assign(attempt, followUps);
+
+    const work = async (effect: Effect): Promise<void> => {
+      await handler.provider.settled?.(effect, this.outcomeOf(before));
+      let inserts: Sql[] = [];
+      // Last of the hooks, so that the entry is locked only briefly.
+      const beforeCommit = async (): Promise<void> =>
+        void (inserts = await this.record(lease, followUps, connection));
+      root.hooks.push({ beforeCommit });
+      await attempt.finish((writes) => connection.commit([...writes, ...inserts], undefined));
+    };
+    let isUnknown = false;
+    try {
+      await this.sender.invoke('settled', before, handler.timeout, (effect) =>
+        attempt.run(() => work(effect)),
+      );
+    } catch (error) {
+      isUnknown =
+        connection.isCommitting || (error instanceof StatementError && error.kind === 'unknown');
+      this.sender.logFailure('settled', before, error);
+      attempt.doom('Its settled() call has ended. Await it there, or move it to outside().');
+    }
+
+    const hasCommitted = !root.open;
+    await connection.close();
+    if (!isUnknown) root.runHooks(hasCommitted ? 'afterCommit' : 'afterRollback');
+    return hasCommitted;
+  }
+
+  /** Marks the call as made, and gives the inserts of what it has enqueued. */
+  private async record(
+    lease: CallLease,
+    followUps: EnqueuedEffects,
+    connection: AttemptConnection,
+  ): Promise<Sql[]> {
+    // On MySQL the attempt makes a read fresh by gap locks, on which the inserts of two calls would
+    // deadlock. Its bare runner may show an old snapshot, but follow-ups keep the entry open anyway.
+    const options = {
+      othersRunner: followUps.size > 0 ? () => connection.session?.runner : undefined,
+    };
+    const inserts = await this.edit(lease, options, async (editable, effect, transaction) => {
+      markCalled(editable, effect);
+      const added = followUps.close(editable);
+      if (added.length > 0) await this.doubtIfInGap(editable, added, transaction);
+      editable.effects.push(...added);
+      return added.map((followUp) => this.statements.insertEffect(followUp));
+    });
+    if (!inserts) throw new DOMException('Another worker has taken the call over.', 'AbortError');
+    return inserts;
+  }
+
+  /** After a restore, the lost database may have made this call and sent its follow-ups already. */
+  private async doubtIfInGap(
+    { entry }: EditableEntry,
+    followUps: IdempotencyEffect[],
+    transaction: QueryRunner,
+  ): Promise<void> {
+    const rows = await this.database.query(this.horizons.select(entry.operation), transaction);
+    const { gapEnd } = this.horizons.read(rows);
+    if (gapEnd === undefined || entry.acceptedAt > gapEnd) return;
+    const doubt = { state: 'unknown', firstSentAt: entry.acceptedAt, lastSentAt: gapEnd };
+    for (const followUp of followUps) Object.assign(followUp, doubt);
+  }
+
+  /** Changes nothing, and gives `undefined`, if the lease has been lost. */
+  private edit<T>(
+    { before: { id, entryId }, token }: CallLease,
+    options: EditOptions,
+    change: (
+      editable: EditableEntry,
+      effect: IdempotencyEffect,
+      transaction: QueryRunner,
+    ) => T | Promise<T>,
+  ): Promise<T | undefined> {
+    return this.entries.edit(
+      [entryId],
+      ([editable], transaction) => {
+        const effect = editable?.effects[0];
+        return editable && effect?.token === token
+          ? change(editable, effect, transaction)
+          : undefined;
+      },
+      { ...options, effectIds: [id] },
+    );
+  }
+
+  private outcomeOf(effect: IdempotencyEffect): EffectOutcome {
+    return {
+      state: effect.state === 'confirmed' ? 'confirmed' : 'failed',
+      reference: effect.reference ?? undefined,
+      reason: openReason(this.keyring, effect),
+    };
+  }
+
+  private operationOf(handler: Handler): Operation {
+    const { name, timeout } = handler;
+    const { ambient, isolation } = this.options;
+    const operation =
+      this.operations.get(handler) ??
+      resolveOperation({ name, options: { timeout, ambient, isolation }, owner: name }, {});
+    this.operations.set(handler, operation);
+    return operation;
+  }
+}
+
+function markCalled(editable: EditableEntry, effect: IdempotencyEffect): undefined {
+  const done = { settledCallTries: null, settledCallDueAt: null, token: null, payload: null };
+  editable.changeEffect(effect, done);
+}
