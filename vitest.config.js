@@ -6,12 +6,12 @@ import { packageSources, swcOptions } from './test/support/runner/typescript.js'
 
 const leftOut = ['**/node_modules/**', ...choosePart()];
 // Those run in a project that has installed the package: npm run test:package.
-if (!process.env.TEST_PACKAGE) leftOut.push('test/package/installed/**');
+if (!process.env.TEST_PACKAGE) leftOut.push('test/package/{installed,grown-app}/**');
 
 /** These meet state that lasts for a process: GraphQL's types, a tracer, `autoLoadEntities`. */
 const ISOLATED = [
   'test/e2e/{adoption,sample-app,transports}/*spec.ts',
-  'test/e2e/{client/shop*,telemetry}.spec.ts',
+  'test/e2e/{client/offline-queue,client/shop*,telemetry}.spec.ts',
   'test/contract/bootstrap.spec.ts',
 ];
 

@@ -2,7 +2,7 @@ import type { Duration } from './duration.js';
 import type { Instruction } from './instruction.js';
 
 /** Anything that `new Headers()` accepts. */
-export type HeaderList = ConstructorParameters<typeof Headers>[0];
+export type RequestHeaders = ConstructorParameters<typeof Headers>[0];
 
 export interface IdempotentClientOptions {
   /** Every path is under it, and no request goes to another origin. A page may give a relative one. */
@@ -16,8 +16,12 @@ export interface IdempotentClientOptions {
   contract?: string;
   /** How long the server remembers a key, where no contract says. */
   window?: Duration;
+  /** The header that the server reads the key from, where no contract says. Default `'Idempotency-Key'`. */
+  header?: string;
+  /** The server's `keyPattern`, if it has one. `prepare` refuses any other key. */
+  keyPattern?: RegExp;
   /** Called for every request, so credentials are always fresh and never stored. */
-  headers?: (instruction: Instruction) => HeaderList | Promise<HeaderList>;
+  headers?: (instruction: Instruction) => RequestHeaders | Promise<RequestHeaders>;
   /** How long one call keeps trying. Default `'1m'`. */
   deadline?: Duration;
   /** How long one request may take before its reply counts as lost. Default `'20s'`. */

@@ -1,3 +1,5 @@
+import { HEADERS } from '../protocol/headers.js';
+import { KEY_PATTERN } from '../protocol/key.js';
 import type { DeliverOptions, IdempotentClientOptions } from './client.options.js';
 import { Requester } from './requester.js';
 import { Delivery } from './delivery.js';
@@ -24,9 +26,9 @@ export interface NewOperation extends Pick<InstructionInput, 'key' | 'body' | 'c
 
 export interface IdempotentClient {
   /**
-   * Fixes a request's key and bytes, and stamps the time. It sends nothing.
+   * Fixes a request's key and content, and stamps the time. It sends nothing.
    *
-   * It throws for an invalid key, and for a body that JSON would spoil, such as `FormData`.
+   * It throws for an invalid key, and for a body that JSON would spoil, such as a `Map`.
    */
   prepare(input: InstructionInput): Instruction;
   /**
@@ -70,9 +72,12 @@ export function createIdempotentClient(options: IdempotentClientOptions): Idempo
   const window = options.window === undefined ? undefined : milliseconds(options.window, 'window');
   const defaultDeadline = milliseconds(options.deadline ?? '1m', 'deadline');
   const timeout = milliseconds(options.timeout ?? '20s', 'timeout');
+  const { header = HEADERS.key, keyPattern = KEY_PATTERN } = options;
+  // As on the server, the whole key must match, and no position is kept between two tests.
+  const wholeKey = new RegExp(`^(?:${keyPattern.source})$`, keyPattern.flags.replace(/[gy]/g, ''));
 
   function validate(instruction: Instruction): void {
-    checkInstruction(instruction);
+    checkInstruction(instruction, wholeKey);
     server.url(instruction.path);
   }
 
@@ -100,7 +105,7 @@ export function createIdempotentClient(options: IdempotentClientOptions): Idempo
     const requester = new Requester(server, { ...instruction }, deadline, settings);
     const { evidence } = requester;
 
-    const delivery = new Delivery(requester, history, window);
+    const delivery = new Delivery(requester, history, window, header);
     const conclusion = await delivery[action]().catch((error: unknown): Conclusion => {
       if (!(error instanceof GiveUp)) throw error;
       if (error.reason === 'aborted') evidence.cause = signal?.reason;
@@ -141,16 +146,14 @@ export function createIdempotentClient(options: IdempotentClientOptions): Idempo
           'The operation may already have had its effect. To allow a second, pass an "intent" or "acceptSecondEffect".',
         );
       }
-      const { operation, method, body, contentType } = instruction;
+      const { operation, method, body, contentType, form } = instruction;
       return createInstruction({
         operation,
         key,
         method,
         path,
-        body,
-        contentType,
         intent,
-        ...contentOf(changes),
+        ...(changes.body === undefined ? { body, contentType, form } : contentOf(changes)),
       });
     },
   };

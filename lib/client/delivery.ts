@@ -1,4 +1,5 @@
 import type { OperationContract } from '../protocol/contract.js';
+import { HEADERS } from '../protocol/headers.js';
 import type { OperationStatus } from '../protocol/status.js';
 import type { Requester } from './requester.js';
 import { mayHaveRun, type History } from './history.js';
@@ -16,21 +17,25 @@ import { GiveUp } from './deadline.js';
 /** The share of the window that is left for a send to arrive in, and for clocks to drift. */
 const MARGIN = 0.1;
 
-/** Decides, for one call, whether an instruction may be sent and what is known to have come of it. */
+/**
+ * Decides, for one call, whether an instruction may be sent and what is known to have come of it.
+ * Its methods are `#private` so that a minifier can shorten their names.
+ */
 export class Delivery {
   private contract?: OperationContract;
-  private askedForReplay = false;
+  #askedForReplay = false;
 
   constructor(
     private readonly requester: Requester,
     private readonly history: History,
     private window: number | undefined,
+    private header: string,
   ) {}
 
   async deliver(): Promise<Conclusion> {
-    await this.readContract();
+    await this.#readContract();
     for (;;) {
-      const conclusion = await this.sendIfSafe();
+      const conclusion = await this.#sendIfSafe();
       if (conclusion) return conclusion;
       if (!this.window) throw new GiveUp('no_window');
       await this.requester.pause();
@@ -38,29 +43,30 @@ export class Delivery {
   }
 
   async check(): Promise<Conclusion> {
-    await this.readContract();
-    const status = await this.askStatus();
+    await this.#readContract();
+    const status = await this.#askStatus();
     if (!status) return ['uncertain', 'unconfirmed'];
     // Not `failed`, even if it never ran: a copy may still be on its way.
     return (
       concludeFromStatus(status) ?? [
         'uncertain',
-        this.neverRan(status) ? 'not_found' : 'past_window',
+        this.#neverRan(status) ? 'not_found' : 'past_window',
       ]
     );
   }
 
-  private async readContract(): Promise<void> {
+  async #readContract(): Promise<void> {
     const { requester } = this;
     const published = await requester.server.contract((url) => requester.read(url));
     const contract = published?.operations[requester.instruction.operation];
     if (!contract?.window) return;
     this.contract = contract;
     this.window = contract.window.duration;
+    this.header = contract.header ?? HEADERS.key;
   }
 
   /** Returns `undefined` if the caller should pause and try again. */
-  private async sendIfSafe(): Promise<Conclusion | undefined> {
+  async #sendIfSafe(): Promise<Conclusion | undefined> {
     const { requester, history } = this;
     // A login can take any length of time, so it comes before the window is checked.
     let headers = await requester.credentials();
@@ -68,27 +74,29 @@ export class Delivery {
 
     if (!this.window) {
       if (mayHaveRun(history)) throw new GiveUp('no_window');
-    } else if (this.isInsideWindow()) {
+    } else if (this.#isInsideWindow()) {
       earliest = requester.server.clock.now() - this.window * (1 - MARGIN);
     } else {
       // An instruction this old has probably been stored, so another process may have sent it.
       history.maybeSentElsewhere = true;
-      const status = await this.awaitStatus();
-      if (!this.neverRan(status)) return concludeFromStatus(status) ?? ['uncertain', 'past_window'];
+      const status = await this.#awaitStatus();
+      if (!this.#neverRan(status))
+        return concludeFromStatus(status) ?? ['uncertain', 'past_window'];
       headers = await requester.credentials();
-      if (!this.neverRan(status)) return undefined;
+      if (!this.#neverRan(status)) return undefined;
       earliest = Date.parse(status?.recognizedSince ?? '');
     }
 
+    headers.set(this.header, requester.instruction.key);
     history.unresolvedSends++;
     // An HTTP date drops the milliseconds, which must not make the instruction look too old.
-    const reply = await requester.send(headers, Math.max(this.preparedTime(), earliest + 999));
-    if (reply !== 'unsent') return reply && this.handleReply(reply);
+    const reply = await requester.send(headers, Math.max(this.#preparedTime(), earliest + 999));
+    if (reply !== 'unsent') return reply && this.#handleReply(reply);
     history.unresolvedSends--;
     return undefined;
   }
 
-  private async handleReply(reply: Reply): Promise<Conclusion | undefined> {
+  async #handleReply(reply: Reply): Promise<Conclusion | undefined> {
     const { evidence, instruction } = this.requester;
     if (hasFlag(reply, 'reconciled')) {
       return concludeFromStatus((evidence.status = reconciledStatus(reply, instruction.operation)));
@@ -105,9 +113,9 @@ export class Delivery {
         this.history.unresolvedSends--;
         return [mayHaveRun(this.history) ? 'uncertain' : 'failed', classified.reason];
       case 'refusal':
-        return this.handleRefusal(reply);
+        return this.#handleRefusal(reply);
       case 'unclear': {
-        const status = await this.awaitStatus();
+        const status = await this.#awaitStatus();
         const isOwnRedirect = reply.status < 400 && status?.responseStatus === reply.status;
         if (isOwnRedirect && status.state === 'completed') return ['succeeded', 'executed'];
         return concludeFromStatus(status) ?? classified.otherwise;
@@ -115,7 +123,7 @@ export class Delivery {
     }
   }
 
-  private async handleRefusal(reply: Reply): Promise<Conclusion | undefined> {
+  async #handleRefusal(reply: Reply): Promise<Conclusion | undefined> {
     const { history, contract } = this;
     const failed: Conclusion = ['failed', isUnauthorized(reply) ? 'unauthorized' : 'refused'];
     const uncertain: Conclusion = [
@@ -130,13 +138,13 @@ export class Delivery {
     }
     if (!contract) {
       // There is no status route, so only a replay can show that this refusal was recorded.
-      if (this.askedForReplay || isUnauthorized(reply)) return uncertain;
-      this.askedForReplay = true;
+      if (this.#askedForReplay || isUnauthorized(reply)) return uncertain;
+      this.#askedForReplay = true;
       return undefined;
     }
 
-    const status = await this.awaitStatus();
-    if (!this.neverRan(status)) return concludeFromStatus(status) ?? uncertain;
+    const status = await this.#awaitStatus();
+    if (!this.#neverRan(status)) return concludeFromStatus(status) ?? uncertain;
     if (contract.external) history.unresolvedSends--;
     // Nothing has run so far, but the key is free, and a send that was lost may yet arrive.
     const mayStillRun =
@@ -144,7 +152,7 @@ export class Delivery {
     return mayStillRun ? uncertain : failed;
   }
 
-  private async askStatus(): Promise<OperationStatus | undefined> {
+  async #askStatus(): Promise<OperationStatus | undefined> {
     if (!this.contract) return undefined;
     const { requester } = this;
     const body = await requester.read(requester.server.statusUrl(requester.instruction));
@@ -156,32 +164,32 @@ export class Delivery {
     return (requester.evidence.status = status);
   }
 
-  private async awaitStatus(): Promise<OperationStatus | undefined> {
+  async #awaitStatus(): Promise<OperationStatus | undefined> {
     for (;;) {
-      const status = await this.askStatus();
+      const status = await this.#askStatus();
       if (status?.state !== 'in_progress') return status;
       await this.requester.pause();
     }
   }
 
-  private neverRan(status: OperationStatus | undefined): boolean {
+  #neverRan(status: OperationStatus | undefined): boolean {
     if (status?.state !== 'not_found') return false;
     // Without a ledger the server forgets a key when its window ends, so the margin applies here too.
-    const isRemembered = this.contract?.retention ? this.age() >= 0 : this.isInsideWindow();
-    return isRemembered && this.preparedTime() >= Date.parse(status.recognizedSince ?? '');
+    const isRemembered = this.contract?.retention ? this.#age() >= 0 : this.#isInsideWindow();
+    return isRemembered && this.#preparedTime() >= Date.parse(status.recognizedSince ?? '');
   }
 
-  private isInsideWindow(): boolean {
-    return this.age() < (this.window ?? 0) * (1 - MARGIN);
+  #isInsideWindow(): boolean {
+    return this.#age() < (this.window ?? 0) * (1 - MARGIN);
   }
 
   /** `NaN` if it was prepared in the future: a clock has been set back, so the age is unknown. */
-  private age(): number {
-    const age = this.requester.server.clock.now() - this.preparedTime();
+  #age(): number {
+    const age = this.requester.server.clock.now() - this.#preparedTime();
     return age < -(this.window ?? 0) * MARGIN ? NaN : Math.max(age, 0);
   }
 
-  private preparedTime(): number {
+  #preparedTime(): number {
     const { server, instruction } = this.requester;
     return server.clock.preparedTimeOf(instruction, this.history);
   }

@@ -1,7 +1,7 @@
 import { KEY_PATTERN } from '../protocol/key.js';
 
 /** A business id that goes into a key. */
-export type Id = string | number | bigint;
+export type KeyPart = string | number | bigint;
 
 /**
  * The key for some business ids: `deriveKey('order', 42)` is `order__42`. Different ids never give
@@ -10,7 +10,7 @@ export type Id = string | number | bigint;
  * A character other than an ASCII letter, a digit or a hyphen takes five places. Past 255
  * characters it throws, so pass a hash of long ids.
  */
-export function deriveKey(...ids: [Id, ...Id[]]): string {
+export function deriveKey(...ids: [KeyPart, ...KeyPart[]]): string {
   const key = ids.map(encode).join('__');
   if (KEY_PATTERN.test(key)) return key;
   throw new TypeError(
@@ -18,7 +18,7 @@ export function deriveKey(...ids: [Id, ...Id[]]): string {
   );
 }
 
-function encode(id: Id, index: number): string {
+function encode(id: KeyPart, index: number): string {
   if (!(typeof id === 'string' ? id : typeof id === 'bigint' || Number.isSafeInteger(id))) {
     throw new TypeError(`Id ${index + 1} must be text, or a whole number below 2^53.`);
   }

@@ -7,18 +7,18 @@ export type {
   OperationStatus,
 } from '../protocol/status.js';
 export { createIdempotentClient, type IdempotentClient, type NewOperation } from './client.js';
-export type { DeliverOptions, HeaderList, IdempotentClientOptions } from './client.options.js';
-export { deriveKey, type Id } from './derive-key.js';
+export type { DeliverOptions, RequestHeaders, IdempotentClientOptions } from './client.options.js';
+export { deriveKey, type KeyPart } from './derive-key.js';
 export type { Duration } from './duration.js';
 export type { Instruction, InstructionInput } from './instruction.js';
 export type {
-  Evidence,
-  EvidenceFor,
+  OutcomeEvidence,
+  EvidenceForReason,
   NextStep,
-  NextSteps,
+  NextStepList,
   Outcome,
-  Reason,
+  OutcomeReason,
   Reply,
-  State,
-  Steps,
+  OutcomeState,
+  NextStepsByOutcome,
 } from './outcome.js';

@@ -53,19 +53,19 @@ const NEXT_STEPS = {
  *
  * @useDeclaredType
  */
-export type Steps = typeof NEXT_STEPS;
+export type NextStepsByOutcome = typeof NEXT_STEPS;
 /** The state of an outcome. */
-export type State = keyof Steps;
+export type OutcomeState = keyof NextStepsByOutcome;
 /** The reasons that an outcome in that state can have. */
-export type Reason<S extends State> = keyof Steps[S];
+export type OutcomeReason<S extends OutcomeState> = keyof NextStepsByOutcome[S];
 
 /** The steps that are safe. `includes` accepts any step, so that a caller can test for one. */
-export interface NextSteps<Step> extends ReadonlyArray<Step> {
+export interface NextStepList<Step> extends ReadonlyArray<Step> {
   includes(step: Step | NextStep): boolean;
 }
 
 /** What the client saw before it reached an outcome. */
-export interface Evidence {
+export interface OutcomeEvidence {
   /** The last answer, if there was one. */
   response?: Reply;
   /** What the server last said of the key, if it was asked after the last send. */
@@ -77,31 +77,33 @@ export interface Evidence {
 }
 
 /** The evidence that an outcome with that reason is sure to have. */
-export type EvidenceFor<R, Body> = R extends 'executed' | 'replayed'
+export type EvidenceForReason<R, Body> = R extends 'executed' | 'replayed'
   ? { response: Reply<Body> }
   : R extends 'reconciled'
     ? { status: OperationStatus; response?: undefined }
-    : Evidence;
+    : OutcomeEvidence;
 
 /** How a delivery ended. `failed` is known to have had no effect; `uncertain` may have had one. */
 export type Outcome<Body = unknown> = {
-  [S in State]: {
-    [R in Reason<S>]: {
+  [S in OutcomeState]: {
+    [R in OutcomeReason<S>]: {
       state: S;
       reason: R;
-      next: NextSteps<Steps[S][R] extends readonly (infer Step)[] ? Step : never>;
+      next: NextStepList<NextStepsByOutcome[S][R] extends readonly (infer Step)[] ? Step : never>;
       instruction: Instruction;
-    } & EvidenceFor<R, Body>;
-  }[Reason<S>];
-}[State];
+    } & EvidenceForReason<R, Body>;
+  }[OutcomeReason<S>];
+}[OutcomeState];
 
 /** A state and its reason. */
-export type Conclusion = { [S in State]: readonly [state: S, reason: Reason<S>] }[State];
+export type Conclusion = {
+  [S in OutcomeState]: readonly [state: S, reason: OutcomeReason<S>];
+}[OutcomeState];
 
 export function outcomeOf(
   [state, reason]: Conclusion,
   instruction: Instruction,
-  evidence: Evidence,
+  evidence: OutcomeEvidence,
 ): Outcome {
   const steps: Record<string, readonly NextStep[]> = NEXT_STEPS[state];
   const outcome: object = { state, reason, next: steps[reason]?.slice(), instruction, ...evidence };

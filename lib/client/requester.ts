@@ -1,8 +1,8 @@
 import { HEADERS } from '../protocol/headers.js';
 import type { IdempotentClientOptions } from './client.options.js';
-import type { Instruction } from './instruction.js';
+import { requestBodyOf, type Instruction } from './instruction.js';
 import { isTransient, isUnauthorized } from './reply-kind.js';
-import type { Evidence, Reply } from './outcome.js';
+import type { OutcomeEvidence, Reply } from './outcome.js';
 import { GiveUp, type Deadline } from './deadline.js';
 import type { Server } from './server.js';
 
@@ -12,7 +12,7 @@ export interface RequesterSettings extends Pick<IdempotentClientOptions, 'header
 
 /** Makes the requests of one call, and collects the evidence. `Delivery` decides what it means. */
 export class Requester {
-  readonly evidence: Evidence = {};
+  readonly evidence: OutcomeEvidence = {};
 
   constructor(
     readonly server: Server,
@@ -36,11 +36,13 @@ export class Requester {
 
   /** `undefined` if the reply is lost, and `unsent` if no connection was made. */
   async send(headers: Headers, firstSent: number): Promise<Reply | 'unsent' | undefined> {
-    const { key, method, path, body, contentType, intent } = this.instruction;
-    headers.set(HEADERS.key, key);
+    const { method, path, contentType, form, intent } = this.instruction;
     headers.set(HEADERS.firstSent, new Date(firstSent).toUTCString());
     if (intent) headers.set(HEADERS.intent, intent);
     if (contentType) headers.set('Content-Type', contentType);
+    // Only `fetch` knows the boundary.
+    if (form) headers.delete('Content-Type');
+    const body = requestBodyOf(this.instruction);
     delete this.evidence.status;
     delete this.evidence.cause;
     const reply = await this.request(this.server.url(path), { method, headers, body });

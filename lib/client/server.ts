@@ -31,7 +31,7 @@ export class Server {
 
   statusUrl({ operation, key }: Instruction): string {
     const beside = this.contractUrl?.replace(/\/?([?#].*)?$/, '');
-    return new URL(`operations/${encodeURIComponent(operation)}/${key}`, beside).href;
+    return new URL(['operations', operation, key].map(encodeURIComponent).join('/'), beside).href;
   }
 
   async contract(

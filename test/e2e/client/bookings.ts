@@ -8,8 +8,11 @@ import {
   Post,
   Redirect,
   UnauthorizedException,
+  UploadedFile,
   UseGuards,
+  UseInterceptors,
 } from '@nestjs/common';
+import { FileInterceptor } from '@nestjs/platform-express';
 import { InjectRepository } from '@nestjs/typeorm';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { createIdempotentClient } from 'nestjs-typeorm-idempotency/client';
@@ -109,6 +112,20 @@ class BookingsController {
   @Idempotent('external', { ledger: { external: { authority: 'airline', window: 0 } } })
   external(@Seat() seat) {
     return this.book(seat);
+  }
+
+  @Post('partner')
+  @Idempotent('partner', { header: 'X-Request-Id', keyPattern: /seat:.+/ })
+  partner(@Seat() seat) {
+    return this.book(seat);
+  }
+
+  @Post('upload')
+  @Idempotent('upload')
+  @UseInterceptors(FileInterceptor('passport'))
+  async upload(@Seat() seat, @UploadedFile() file) {
+    await this.book(seat);
+    return [file.originalname, file.mimetype, [...file.buffer]];
   }
 
   private async book(seat: string) {

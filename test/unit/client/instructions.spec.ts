@@ -83,7 +83,7 @@ describe('prepare', () => {
   });
 
   it.each([
-    [new FormData(), 'FormData in "body"'],
+    [{ form: new FormData() }, 'FormData in "form"'],
     [{ file: new Uint8Array(1) }, 'Uint8Array in "file"'],
     [{ tags: new Set() }, 'Set in "tags"'],
     [{ amount: NaN }, 'Number in "amount"'],
