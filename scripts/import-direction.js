@@ -24,12 +24,12 @@ const LAYERS = [
 const STANDALONE = ['protocol', 'client'];
 const FRAMEWORK = /^(@nestjs\/|(typeorm|rxjs|reflect-metadata)($|\/))/;
 
-/** Files at the root of lib/ wire the rest together, so they rank below every layer. */
+/** Files at the root of lib/ wire the rest together, so they share the last row. */
 function place(path) {
   const [first, ...rest] = relative(lib, path).split(sep);
   const name = first.replace(/\.[jt]s$/, '');
   const rank = LAYERS.findIndex((names) => names.includes(name));
-  return { name, rank: rank < 0 ? LAYERS.length : rank, unlisted: rank < 0 && rest.length > 0 };
+  return { name, rank: rank < 0 ? LAYERS.length - 1 : rank, unlisted: rank < 0 && rest.length > 0 };
 }
 
 function fault(file, specifier) {

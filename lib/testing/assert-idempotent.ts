@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import type { Server } from 'node:http';
 import { HEADERS } from '../protocol/headers.js';
+import { controlOf } from './expiry.js';
 
 export interface RouteCheck {
   path: string;
@@ -10,7 +11,9 @@ export interface RouteCheck {
   method?: string;
   /** Such as the credentials. */
   headers?: Record<string, string>;
-  /** Sent as JSON. */
+  /** A new one, for a route whose `keyPattern` refuses a UUID. It goes in the route's own `header`. */
+  key?: string;
+  /** Sent as JSON, unless it is a `FormData`. */
   body?: unknown;
   /** Measures what the route changes, such as the number of orders. */
   count: () => number | Promise<number>;
@@ -31,7 +34,7 @@ interface Reply {
 export async function assertIdempotent(app: INestApplication, check: RouteCheck): Promise<void> {
   const { path, method = 'POST', count } = check;
   const route = `${method} ${path}`;
-  const send = createSender(await urlOf(app), { ...check, method });
+  const send = createSender(await urlOf(app), { ...check, method }, controlOf(app).keyHeaders());
 
   const before = await count();
   const first = await send();
@@ -68,16 +71,20 @@ async function urlOf(app: INestApplication): Promise<string> {
 
 function createSender(
   url: string,
-  { path, method, headers, body }: RouteCheck,
+  { path, method, headers, key = randomUUID(), body }: RouteCheck,
+  keyHeaders: string[],
 ): () => Promise<Reply> {
   const sent = new Headers(headers);
-  sent.set(HEADERS.key, randomUUID());
-  if (body !== undefined && !sent.has('content-type')) sent.set('content-type', 'application/json');
+  for (const name of keyHeaders) sent.set(name, key);
+  const content = body instanceof FormData ? body : JSON.stringify(body);
+  if (typeof content === 'string' && !sent.has('content-type')) {
+    sent.set('content-type', 'application/json');
+  }
   return async () => {
     const response = await fetch(`${url}/${path.replace(/^\//, '')}`, {
       method,
       headers: sent,
-      body: JSON.stringify(body),
+      body: content,
       redirect: 'manual',
     });
     return {

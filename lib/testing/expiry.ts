@@ -4,9 +4,6 @@ import { TEST_CONTROL } from '../idempotency.tokens.js';
 import { textOf } from '../operation/identifier.js';
 import type { TestControl } from './test-control.js';
 
-/** An app, a microservice or a testing module. */
-export type App = Pick<INestApplicationContext, 'get'>;
-
 export interface ScopedKey {
   account: Identifier;
   operation: string;
@@ -18,7 +15,10 @@ export interface ScopedKey {
  *
  * It throws if the key has no record. `app` may also be a microservice or a testing module.
  */
-export async function expireKey(app: App, { account, operation, key }: ScopedKey): Promise<void> {
+export async function expireKey(
+  app: Pick<INestApplicationContext, 'get'>,
+  { account, operation, key }: ScopedKey,
+): Promise<void> {
   if (await controlOf(app).expire(account, operation, textOf(key, 'The key'))) return;
   throw new Error(
     `Account "${account}" has no record of "${operation}" under the key "${key}", so nothing was ` +
@@ -27,11 +27,11 @@ export async function expireKey(app: App, { account, operation, key }: ScopedKey
 }
 
 /** Deletes every expired row now, as the sweeper would in time. */
-export async function sweep(app: App): Promise<void> {
+export async function sweep(app: Pick<INestApplicationContext, 'get'>): Promise<void> {
   await controlOf(app).sweep();
 }
 
-function controlOf(app: App): TestControl {
+export function controlOf(app: Pick<INestApplicationContext, 'get'>): TestControl {
   try {
     return app.get<TestControl>(TEST_CONTROL, { strict: false });
   } catch (cause) {

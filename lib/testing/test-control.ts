@@ -33,6 +33,11 @@ export class TestControl {
     return true;
   }
 
+  /** Every header from which one of the app's operations reads its key. */
+  keyHeaders(): string[] {
+    return [...this.operations.keyHeaders];
+  }
+
   sweep(): Promise<void> {
     return this.sweeper.sweep();
   }

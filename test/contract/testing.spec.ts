@@ -22,6 +22,12 @@ class OrdersController {
     return this.orders.save({ sku });
   }
 
+  @Post('partners')
+  @Idempotent('partners.create', { header: 'X-Request-Id', keyPattern: /order:\d+/ })
+  forPartner() {
+    return this.orders.save({ sku: 'partner' });
+  }
+
   @Post('bare')
   bare(@Body('sku') sku: string) {
     return this.orders.save({ sku });
@@ -86,6 +92,17 @@ describeEach(platforms, 'assertIdempotent', (platform) => {
   it('passes a protected route, which acts once', async () => {
     await check('/orders');
     expect(await app.count(Order)).toBe(1);
+  });
+
+  it("sends a form, and the given key in the route's own header", async () => {
+    const body = new FormData();
+    body.append('file', new Blob(['a']));
+    // Fastify refuses a form unless the app has a parser for it.
+    await check('/partners', { key: 'order:1', ...(platform === 'express' && { body }) });
+
+    expect(await app.count(Order, { sku: 'partner' })).toBe(1);
+    const other = { headers: { 'x-request-id': 'order:1' }, json: {} };
+    expect((await app.post('/partners', other)).status).toBe(422);
   });
 
   it.each([
