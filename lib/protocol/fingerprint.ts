@@ -30,7 +30,8 @@ type OnHidden = (value: object | symbol) => void;
 export function digestContent(content: Content, onHidden?: OnHidden): Buffer {
   const { method = '', params = {}, query = {}, body = {}, files = [] } = content;
   const parts = [method, params, query, body, files].map((part) => canonical(part, 1, onHidden));
-  return hash('sha256', parts.join('\n'), 'buffer');
+  // Asked for a buffer, `hash` allocates one outside Node's pool, which takes longer than hashing.
+  return Buffer.from(hash('sha256', parts.join('\n')), 'hex');
 }
 
 /** RFC 8785 for JSON values. Other values get a form that no JSON value has, so they cannot collide. */

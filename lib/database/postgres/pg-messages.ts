@@ -1,25 +1,27 @@
 import type { SqlValue } from '../sql.js';
 
-/** No result formats, and then an Execute message for all rows of the unnamed portal. */
-const ENDING = Buffer.from([0, 0, 0x45, 0, 0, 0, 9, 0, 0, 0, 0, 0]);
-const EXECUTE_BYTES = ENDING.length - 2;
+const NOT_ASCII = /[^\0-\x7f]/;
+const NULL = int32(-1);
+/** For all rows of the unnamed portal. */
+const EXECUTE = `E${int32(9)}\0${int32(0)}`;
 
-/** The protocol's Bind and Execute messages, with text parameters, in one buffer and so one write. */
-export function bindAndExecute(name: string, values: readonly SqlValue[]): Buffer {
-  const texts = values.map((value) => (value === null ? null : String(value)));
-  let size = 11 + name.length + ENDING.length;
-  for (const text of texts) size += 4 + (text === null ? 0 : Buffer.byteLength(text));
+/**
+ * The protocol's Bind and Execute messages, with text parameters. Each character stands for a byte,
+ * since filling a buffer takes several native calls for each parameter.
+ */
+export function bindAndExecute(name: string, values: readonly SqlValue[]): string {
+  // The unnamed portal, the statement's name, no parameter formats, and the number of parameters.
+  let body = `\0${name}\0\0\0${String.fromCharCode(values.length >> 8, values.length & 255)}`;
+  for (const value of values) body += value === null ? NULL : parameter(String(value));
+  // The length counts itself, and the two bytes that ask for no result formats.
+  return `B${int32(body.length + 6)}${body}\0\0${EXECUTE}`;
+}
 
-  const bytes = Buffer.allocUnsafe(size);
-  bytes[0] = 0x42;
-  let at = bytes.writeInt32BE(size - EXECUTE_BYTES - 1, 1);
-  // The unnamed portal, the statement's name, and no parameter formats.
-  at += bytes.write(`\0${name}\0\0\0`, at, 'latin1');
-  at = bytes.writeUInt16BE(texts.length, at);
-  for (const text of texts) {
-    const length = text === null ? -1 : bytes.write(text, at + 4);
-    at = bytes.writeInt32BE(length, at) + Math.max(length, 0);
-  }
-  ENDING.copy(bytes, at);
-  return bytes;
+function parameter(text: string): string {
+  const bytes = NOT_ASCII.test(text) ? Buffer.from(text).toString('latin1') : text;
+  return int32(bytes.length) + bytes;
+}
+
+function int32(value: number): string {
+  return String.fromCharCode(value >>> 24, (value >> 16) & 255, (value >> 8) & 255, value & 255);
 }

@@ -17,7 +17,7 @@ export interface PgClient extends Pick<ParsingClient, 'native'> {
 }
 
 export interface PgWire {
-  stream: { cork(): void; uncork(): void; write(bytes: Buffer): void };
+  stream: { cork(): void; uncork(): void; write(bytes: string, encoding: 'latin1'): void };
   close(message: { type: 'S'; name: string }): void;
   parse(message: { name: string; text: string }): void;
   describe(message: { type: 'S'; name: string }): void;
@@ -28,8 +28,6 @@ interface PreparedStatement {
   readonly name: string;
   /** The names of its columns, once the server has described them. */
   columns?: string[];
-  /** What runs it, if it has no parameters. */
-  constant?: Buffer;
 }
 
 /** Past this many, a connection prepares no more. A statement's text can vary with its data. */
@@ -132,12 +130,7 @@ export function writeStatement(
   if (describes && !prepared.columns && text.startsWith('SELECT')) {
     wire.describe({ type: 'S', name: prepared.name });
   }
-  const isConstant = statement.values.length === 0;
-  wire.stream.write(
-    isConstant
-      ? (prepared.constant ??= bindAndExecute(prepared.name, []))
-      : bindAndExecute(prepared.name, statement.values),
-  );
+  wire.stream.write(bindAndExecute(prepared.name, statement.values), 'latin1');
   return prepared;
 }
 
