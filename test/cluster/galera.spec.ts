@@ -9,6 +9,7 @@ import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
 import { describeWith } from '../support/suite.js';
 import { GaleraCluster, status } from './galera-cluster.js';
+import { describeLedgerOn } from './galera-ledger.js';
 
 const transfer = { reads: WALLETS - 1, from: WALLETS - 1, to: WALLETS - 2 };
 
@@ -125,6 +126,8 @@ describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
       for (const loser of losers) expect(loser).toMatch(/^(201 replayed|409 )/);
     }
   });
+
+  describe('and a ledger', () => describeLedgerOn(cluster));
 
   it('keeps every promise under load, with the same rows on every node', async () => {
     clients.start(8);

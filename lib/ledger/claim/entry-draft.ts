@@ -88,37 +88,45 @@ export class EntryDraft {
   }
 
   finalWrites(plan: CommitPlan): Sql[] {
-    const { calls, statements } = this;
-    const { editable, start } = this.origin;
-    const enqueued = this.enqueued.close(editable);
+    const { calls } = this;
+    const { editable } = this.origin;
+    const stored = calls && new Set(editable.effects);
     this.deadline = 0;
-    if (!calls) {
-      if (!plan.response) return [];
-      this.recordAnswer(plan);
-      if (plan.keepsWrites) this.addEffects(enqueued);
+    if (calls) editable.forgetChanges();
+    if (plan.response) this.recordAnswer(plan);
+    calls?.finish(plan);
+    const enqueued = this.enqueued.close(editable);
+    if (plan.keepsWrites) editable.effects.push(...enqueued);
+    if (!stored) {
       editable.updateDerivedColumns();
-      return this.insertEntry();
+      return plan.response ? this.insertEntry() : [];
     }
 
-    const stored = new Set(editable.effects);
-    editable.forgetChanges();
-    if (plan.response) this.recordAnswer(plan);
-    calls.finish(plan);
-    if (plan.keepsWrites) this.addEffects(enqueued);
-    if (!plan.response && editable.effects.length === 0) {
+    const writes = this.updateEntry(stored);
+    if (!plan.failed || writes.length === 0) return writes;
+    // Where locks are not shared, a retry may have started meanwhile, and its calls are not known here.
+    return [...this.statements.assertUndecided(editable), ...writes];
+  }
+
+  /** `stored` are the effects that the entry had when its handler started. */
+  private updateEntry(stored: ReadonlySet<IdempotencyEffect>): Sql[] {
+    const { statements } = this;
+    const { editable, start } = this.origin;
+    const { entry, effects } = editable;
+    if (entry.local === 'unfinished' && effects.length === 0) {
       // Nothing has happened, so the ledger goes back to what it said before.
-      if (start === 'new')
-        return [...statements.delete(editable.entry.id), ...this.setSpentBy(null)];
+      if (start === 'new') return [...statements.delete(entry.id), ...this.setSpentBy(null)];
       editable.change({ hold: 'never_ran' });
     }
+    const added = effects.filter((effect) => !stored.has(effect));
+    const removed = [...stored].filter((effect) => !effects.includes(effect));
+    if (!editable.isChanged && added.length + removed.length === 0) return [];
     editable.updateDerivedColumns();
-    const added = editable.effects.filter((effect) => !stored.has(effect));
-    const removed = [...stored].filter((effect) => !editable.effects.includes(effect));
     return [
       ...statements.update([editable]),
       ...removed.map(({ id }) => statements.deleteEffect(id)),
       ...added.map((effect) => statements.insertEffect(effect)),
-      ...(editable.entry.state === 'failed' ? this.setSpentBy(null) : []),
+      ...(entry.state === 'failed' ? this.setSpentBy(null) : []),
     ];
   }
 
@@ -131,13 +139,6 @@ export class EntryDraft {
       // An entry that fails at its first attempt has not used its intent up.
       ...(state === 'failed' ? [] : this.setSpentBy(id)),
     ];
-  }
-
-  /** They are listed after the calls in line. */
-  private addEffects(enqueued: readonly IdempotencyEffect[]): void {
-    const { effects } = this.origin.editable;
-    const last = effects.at(-1)?.position ?? 0;
-    for (const effect of enqueued) effects.push({ ...effect, position: last + effect.position });
   }
 
   private recordAnswer({ response, failed, result }: CommitPlan): void {

@@ -65,18 +65,28 @@ export class EditableEntry {
   }
 
   addDecision(kind: DecisionKind, { by, reason }: Partial<Signature> = {}, subject?: string): void {
-    const { id: entryId, acceptedAt, version: position } = this.entry;
     this.decisions.push({
+      ...this.nextDecision(kind),
+      subject: subject ?? null,
+      author: by ?? null,
+      reason: reason ?? null,
+    });
+    this.change({ version: this.entry.version + 1 });
+  }
+
+  /** Its id is that of any decision which another process makes on the same facts. */
+  nextDecision(kind: DecisionKind): IdempotencyDecision {
+    const { id: entryId, acceptedAt, version: position } = this.entry;
+    return {
       id: idOf('decision', entryId, acceptedAt, position),
       entryId,
       position,
       kind,
-      subject: subject ?? null,
-      author: by ?? null,
-      reason: reason ?? null,
+      subject: null,
+      author: null,
+      reason: null,
       decidedAt: this.now,
-    });
-    this.change({ version: position + 1 });
+    };
   }
 
   /** Call it once the changes so far have been written. */

@@ -68,6 +68,15 @@ export class EntryStatements {
     ];
   }
 
+  /** Fails on a primary key if a decision has been stored since the entry was read, and leaves nothing. */
+  assertUndecided(editable: EditableEntry): Sql[] {
+    const decision = editable.nextDecision('resumed');
+    return [
+      this.templates.insertDecision.with(decision),
+      this.templates.deleteDecision.with(decision),
+    ];
+  }
+
   setSpentBy(intentId: string, spentBy: string | null): Sql {
     return this.templates.setSpentBy.with({ intentId, spentBy });
   }
@@ -128,6 +137,7 @@ function buildTemplates({ entries, effects, intents, decisions }: Tables) {
         .getQuery(),
     ),
     deleteEntry: new StatementTemplate(deleteEntry.getQuery()),
+    deleteDecision: new StatementTemplate(decisions.delete().where('id = :id').getQuery()),
     deleteEffect: new StatementTemplate(effects.delete().where('id = :id').getQuery()),
     deletes: deletes.map((builder) => new StatementTemplate(builder.getQuery())),
   };

@@ -1,3 +1,4 @@
+import { EffectHandler, EffectRefusedError } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   describeEach,
@@ -16,13 +17,33 @@ import { ledgerOf, named, signed } from './shipments-fixture.js';
 
 const EXISTS = '422 operation_exists';
 
+@EffectHandler('declining', {
+  authority: 'payments',
+  window: 0,
+  backoff: { initial: 10, max: 20 },
+  maxTries: 1000,
+})
+class Declining {
+  isBroken = true;
+  calls = 0;
+
+  deliver(): Promise<never> {
+    return Promise.reject(new EffectRefusedError());
+  }
+
+  settled() {
+    this.calls++;
+    if (this.isBroken) throw new Error('The order cannot be marked yet.');
+  }
+}
+
 describeEach(databases, 'freeOnRefusal', (database) => {
   const provider = useProvider();
   const app = useApp(
     { database },
     {
       controllers: [PaymentsController],
-      providers: [handlerFor(provider, 'deduplicating')],
+      providers: [handlerFor(provider, 'deduplicating'), Declining],
       idempotency: { console: CONSOLE },
     },
   );
@@ -56,6 +77,19 @@ describeEach(databases, 'freeOnRefusal', (database) => {
     expect(second).toContain(`${await urlOf('k1')}">The refused operation before this one`);
     expect(second).toContain(`${await urlOf('k3')}">The operation that followed this one`);
     expect(await page('/console')).toContain('Nothing needs a person');
+  });
+
+  it('frees the id only once the call of settled() has committed', async () => {
+    const handler = app.nest.get(Declining);
+    await pay(app, 'owed', { order: 'owed', effects: ['declining'] });
+    await until(() => handler.calls > 0);
+    await untilEffects(app, 'owed', ['failed']);
+    expect(await pay(app, 'owed-2', { order: 'owed' })).toBe(EXISTS);
+
+    handler.isBroken = false;
+    await until(async () => (await pay(app, 'owed-2', { order: 'owed' })) === '201');
+    await untilEffects(app, 'owed-2', ['confirmed']);
+    expect(provider.charges('owed')).toHaveLength(1);
   });
 
   it('frees nothing without the option', async () => {
