@@ -243,6 +243,15 @@ export interface IdempotencyModuleOptions extends Omit<IdempotentOptions, 'key'>
    */
   encryption?: { keys: (string | Uint8Array)[] };
   /**
+   * Keys fingerprints and commitments where no other secret does; list old secrets after the new one.
+   *
+   * Without a secret they are plain hashes, against which a guessed password can be tested. Each
+   * secret has 32 bytes or more. Set it only once every instance is of a version that has this
+   * option. An instance that lacks the secret neither replays nor runs a request that was stored
+   * under it: that gets `idempotency_record_unreadable`. Rotate it like `commitmentSecret`.
+   */
+  fingerprintSecret?: string | Uint8Array | (string | Uint8Array)[];
+  /**
    * Keys the ledger's commitments; list old secrets after the new one. Default `encryption.keys`.
    *
    * A commitment is an entry's hash of its parameters. Without a secret, parameters that are easy

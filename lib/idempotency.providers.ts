@@ -82,8 +82,8 @@ export const providers: Provider[] = [
   {
     provide: Keyring,
     inject: [OPTIONS],
-    useFactory: ({ encryption }: Options) =>
-      new Keyring(encryption && (encryption.keys ?? []), 'encryption.keys'),
+    useFactory: ({ encryption, fingerprintSecret }: Options) =>
+      new Keyring(encryption && (encryption.keys ?? []), 'encryption.keys', fingerprintSecret),
   },
   {
     provide: RecordRepository,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectionPool } from '../transaction/connection-pool.js';
 
 /** How long those who were let in get to take their connections, before more are let in. */
@@ -70,13 +69,11 @@ export class Admission {
     };
   }
 
-  /** Holds a duplicate until it asks for its key again. False at once if too many are waiting. */
-  async holdDuplicate(time: number): Promise<boolean> {
-    if (this.duplicates >= this.limits.maxWaiting) return false;
+  /** Lets a duplicate wait for its key's attempt, unless too many are waiting. */
+  async allowDuplicate(wait: () => Promise<void>): Promise<void> {
+    if (this.duplicates >= this.limits.maxWaiting) return;
     this.duplicates++;
-    await sleep(time);
-    this.duplicates--;
-    return true;
+    await wait().finally(() => this.duplicates--);
   }
 
   private wait(deadline: number, enter: () => void): Promise<boolean> {

@@ -3,6 +3,7 @@ import {
   type BeforeApplicationShutdown,
   type OnApplicationShutdown,
 } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { IdempotencyError } from '../idempotency.error.js';
 import { NotConnectedError, type Claimed } from '../keys/claim-connection.js';
 import { ClaimConnections } from '../keys/claim-connections.js';
@@ -113,12 +114,17 @@ export class Executor implements BeforeApplicationShutdown, OnApplicationShutdow
       hasRun = true;
       return work(transaction);
     };
-    for (let pause = FIRST_PAUSE; ; pause = Math.min(pause * 2, LONGEST_PAUSE)) {
-      const outcome = await this.admit(operation, delivery, run);
-      const left = deadline - performance.now();
-      if (hasRun || left <= 0 || !isInProgress(outcome)) return outcome;
-      if (!(await this.admission.holdDuplicate(Math.min(pause, left)))) return outcome;
-    }
+    let outcome = await this.admit(operation, delivery, run);
+    const mustWait = (): boolean =>
+      !hasRun && isInProgress(outcome) && performance.now() < deadline;
+    if (!mustWait()) return outcome;
+    await this.admission.allowDuplicate(async () => {
+      for (let pause = FIRST_PAUSE; mustWait(); pause = Math.min(pause * 2, LONGEST_PAUSE)) {
+        await sleep(Math.min(pause, Math.max(0, deadline - performance.now())));
+        outcome = await this.admit(operation, delivery, run);
+      }
+    });
+    return outcome;
   }
 
   /** A delivery that finds no room waits without its locks, and then claims its key again. */

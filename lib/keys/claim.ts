@@ -1,5 +1,6 @@
 import type { Row, Sql } from '../database/sql.js';
 import type { Delivery } from '../operation/delivery.js';
+import { isFromElsewhere } from '../operation/origin.js';
 import { keyId } from '../protocol/identity.js';
 import {
   evaluateRecord,
@@ -54,7 +55,10 @@ export class KeyClaim implements Claim {
   }
 
   compareWith(record: FoundRecord): Comparison {
-    return this.keyring.compare(record.fingerprint, this.delivery.digest);
+    const { delivery } = this;
+    if (delivery.origin && isFromElsewhere(this.records.originOf(record), delivery))
+      return 'different';
+    return this.keyring.compare(record.fingerprint, delivery.digest);
   }
 
   answerFrom(record: FoundRecord): Answer {

@@ -6,6 +6,8 @@ const MIN_SECRET_BYTES = 32;
 /** The version of the digest's input, which leads every stored fingerprint. */
 const VERSION = '1';
 
+type Secret = string | Uint8Array;
+
 interface Key {
   readonly id: string;
   readonly cipher: Buffer;
@@ -28,40 +30,36 @@ export type Comparison = 'same' | 'different' | 'unknown';
  */
 export class Keyring {
   private readonly keys: Key[];
+  /** `keys`, and after them those that only fingerprint. */
+  private readonly fingerprintKeys: Key[];
 
-  constructor(secrets: readonly (string | Uint8Array)[] | undefined, option: string) {
-    const usable = (secret: string | Uint8Array): boolean =>
-      (typeof secret === 'string' || ArrayBuffer.isView(secret)) &&
-      Buffer.byteLength(secret) >= MIN_SECRET_BYTES;
-    if (secrets && !(Array.isArray(secrets) && secrets.length > 0 && secrets.every(usable))) {
-      throw new Error(
-        `"${option}" of IdempotencyModule needs one or more secrets of at least ` +
-          `${MIN_SECRET_BYTES} bytes each. Make one with: openssl rand -base64 32`,
-      );
-    }
-    this.keys = (secrets ?? []).map((secret: string | Uint8Array) => {
-      const derive = (purpose: string, bytes: number): Buffer =>
-        Buffer.from(hkdfSync('sha256', secret, '', `idempotency ${purpose}`, bytes));
-      return {
-        id: derive('id', 4).toString('hex'),
-        cipher: derive('cipher', 32),
-        mac: derive('mac', 32),
-      };
-    });
+  constructor(
+    secrets: readonly Secret[] | undefined,
+    option: string,
+    fingerprintSecret?: Secret | Secret[],
+  ) {
+    const others = fingerprintSecret === undefined ? undefined : [fingerprintSecret].flat();
+    this.keys = deriveKeys(secrets, option, 'id');
+    // Under ids of their own, so that a secret which encrypts later does not claim these records.
+    this.fingerprintKeys = [
+      ...this.keys,
+      ...deriveKeys(others, 'fingerprintSecret', 'fingerprint id'),
+    ];
   }
 
   fingerprint(digest: Buffer): string {
-    return formatFingerprint(digest, this.keys[0]);
+    return formatFingerprint(digest, this.fingerprintKeys[0]);
   }
 
-  /** Whether a secret made it. What is stored beside such a fingerprint was encrypted. */
-  isKeyed(fingerprint: string): boolean {
-    return Boolean(fingerprint.split(':')[1]);
+  /** Whether a secret that also encrypts made it, so that what is stored beside it was encrypted. */
+  impliesEncryption(fingerprint: string): boolean {
+    const [, keyId] = fingerprint.split(':');
+    return this.keys.some(({ id }) => id === keyId);
   }
 
   compare(fingerprint: string, digest: Buffer): Comparison {
     const [version, keyId] = fingerprint.split(':');
-    const key = this.keys.find(({ id }) => id === keyId);
+    const key = this.fingerprintKeys.find(({ id }) => id === keyId);
     if (version !== VERSION || (keyId && !key)) return 'unknown';
     return formatFingerprint(digest, key) === fingerprint ? 'same' : 'different';
   }
@@ -95,6 +93,32 @@ export class Keyring {
       return undefined;
     }
   }
+}
+
+function deriveKeys(
+  secrets: readonly Secret[] | undefined,
+  option: string,
+  idPurpose: string,
+): Key[] {
+  if (secrets === undefined || secrets === null) return [];
+  const usable = (secret: Secret): boolean =>
+    (typeof secret === 'string' || ArrayBuffer.isView(secret)) &&
+    Buffer.byteLength(secret) >= MIN_SECRET_BYTES;
+  if (!(Array.isArray(secrets) && secrets.length > 0 && secrets.every(usable))) {
+    throw new Error(
+      `"${option}" of IdempotencyModule needs one or more secrets of at least ` +
+        `${MIN_SECRET_BYTES} bytes each. Make one with: openssl rand -base64 32`,
+    );
+  }
+  return secrets.map((secret: Secret) => {
+    const derive = (purpose: string, bytes: number): Buffer =>
+      Buffer.from(hkdfSync('sha256', secret, '', `idempotency ${purpose}`, bytes));
+    return {
+      id: derive(idPurpose, 4).toString('hex'),
+      cipher: derive('cipher', 32),
+      mac: derive('mac', 32),
+    };
+  });
 }
 
 function formatFingerprint(digest: Buffer, key: Key | undefined): string {

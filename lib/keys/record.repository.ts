@@ -23,6 +23,7 @@ interface ResponseColumn {
   headers: StoredResponse['headers'];
   text?: string;
   base64?: string;
+  origin?: string;
 }
 
 export interface FoundRecord extends IdempotencyRecord {
@@ -74,6 +75,7 @@ export class RecordRepository implements Sweepable {
       body.length <= MAX_TEXT_BYTES && isAscii(body)
         ? { headers, text: body.toString('latin1') }
         : { headers, base64: body.toString('base64') };
+    if (delivery.origin) column.origin = delivery.origin;
     const fingerprint = this.keyring.fingerprint(delivery.digest);
     return this.insertOne.with({
       id,
@@ -93,14 +95,15 @@ export class RecordRepository implements Sweepable {
 
   /** `undefined` if it is erased or cannot be decrypted. */
   responseOf(record: IdempotencyRecord): StoredResponse | undefined {
-    const { status, fingerprint, response } = record;
-    if (typeof response !== 'object' || response === null) return undefined;
-    if (this.keyring.isKeyed(fingerprint) && !('sealed' in response)) return undefined;
-    const column = this.keyring.open<ResponseColumn>(response, associatedDataOf(record));
+    const column = this.columnOf(record);
     if (!column?.headers) return undefined;
     const { headers, text, base64 = '' } = column;
     const body = text === undefined ? Buffer.from(base64, 'base64') : Buffer.from(text, 'latin1');
-    return { status, headers, body };
+    return { status: record.status, headers, body };
+  }
+
+  originOf(record: IdempotencyRecord): string | undefined {
+    return this.columnOf(record)?.origin;
   }
 
   /** Scans by primary key: an index on the account would slow every request for this rare call. */
@@ -145,6 +148,13 @@ export class RecordRepository implements Sweepable {
     // A delete builder cannot force an index on MySQL, which two sweepers need to avoid a deadlock.
     await database.query(database.dialect.deleteBatch(table.name, stillExpired, id), transaction);
     return ids.length;
+  }
+
+  private columnOf(record: IdempotencyRecord): ResponseColumn | undefined {
+    const { fingerprint, response } = record;
+    if (typeof response !== 'object' || response === null) return undefined;
+    if (this.keyring.impliesEncryption(fingerprint) && !('sealed' in response)) return undefined;
+    return this.keyring.open<ResponseColumn>(response, associatedDataOf(record));
   }
 }
 

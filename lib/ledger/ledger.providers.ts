@@ -17,10 +17,13 @@ export const ledgerProviders: Provider[] = [
   {
     provide: COMMITMENTS,
     inject: [OPTIONS, Keyring],
-    useFactory: ({ commitmentSecret }: IdempotencyModuleOptions, encryption: Keyring) =>
+    useFactory: (
+      { commitmentSecret, fingerprintSecret }: IdempotencyModuleOptions,
+      encryption: Keyring,
+    ) =>
       commitmentSecret === undefined
         ? encryption
-        : new Keyring([commitmentSecret].flat(), 'commitmentSecret'),
+        : new Keyring([commitmentSecret].flat(), 'commitmentSecret', fingerprintSecret),
   },
   EntryRepository,
   EntryStatements,

@@ -9,6 +9,8 @@ export interface Delivery {
   readonly digest: Buffer;
   /** Set where another input could have the same digest, so that the delivery must not run. */
   readonly inputError?: TypeError;
+  /** Where it arrived, if one route serves several tenants or controllers. */
+  readonly origin?: string;
   readonly businessId?: string;
   readonly intent?: string;
   /** When the sender says that it first sent the instruction, in epoch milliseconds. */

@@ -59,6 +59,7 @@ export const MODULE_OPTIONS: OptionNames<IdempotencyModuleOptions> = {
   maxWaiting: true,
   sweepInterval: true,
   encryption: { keys: true },
+  fingerprintSecret: true,
   commitmentSecret: true,
   routes: { path: true, guards: true },
   console: { path: true, guards: true, actor: true },

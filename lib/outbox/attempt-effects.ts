@@ -89,5 +89,6 @@ function newEntry(
     hold: null,
     freeOnRefusal: null,
     follows: null,
+    origin: null,
   };
 }

@@ -1,6 +1,7 @@
-import { Injectable } from '@nestjs/common';
+import { Injectable, Logger } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
+import { unknownOptions, type OptionNames } from '../operation/option-names.js';
 import { count, delay, duration, label } from '../operation/option-values.js';
 import {
   EFFECT_HANDLER,
@@ -20,6 +21,16 @@ export interface Handler {
   readonly backoff: { initial: number; max: number };
   readonly provider: EffectHandler;
 }
+
+const HANDLER_OPTIONS: OptionNames<EffectHandlerOptions> = {
+  authority: true,
+  window: true,
+  timeout: true,
+  absentAfter: true,
+  maxTries: true,
+  maxOutage: true,
+  backoff: { initial: true, max: true },
+};
 
 interface Declaration {
   name: string;
@@ -70,6 +81,9 @@ export class HandlerRegistry {
           `${owner} is a second handler for "${declared.name}". ` +
             `Provide one handler for each name, in one module.`,
         );
+      }
+      for (const warning of unknownOptions(declared.options, HANDLER_OPTIONS, owner)) {
+        new Logger('Idempotency').warn(warning);
       }
       handlers.set(declared.name, { ...resolve(declared, owner), provider });
     }

@@ -11,7 +11,12 @@ const ADDITIONS: TableDefinition[] = [
   {
     entity: 'IdempotencyEntry',
     name: 'idempotency_entry',
-    columns: { id: 'varchar(32)', freeOnRefusal: 'integer?', follows: 'varchar(32)?' },
+    columns: {
+      id: 'varchar(32)',
+      freeOnRefusal: 'integer?',
+      follows: 'varchar(32)?',
+      origin: 'varchar(64)?',
+    },
   },
   {
     entity: 'IdempotencyGap',

@@ -6,6 +6,7 @@ import type { ClaimResult, CommitPlan, Run } from '../../keys/claim-result.js';
 import type { FoundRecord } from '../../keys/record.repository.js';
 import type { Delivery } from '../../operation/delivery.js';
 import type { LedgerTerms } from '../../operation/operation.js';
+import { isFromElsewhere } from '../../operation/origin.js';
 import { tagOf } from '../../protocol/identity.js';
 import type { IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
 import type { IdempotencyIntent } from '../entities/intent.entity.js';
@@ -105,7 +106,9 @@ export class LedgerClaim implements Claim {
       window: delivery.operation.window,
       entry: entry && {
         ...entry,
-        parameters: stores.commitments.compare(entry.commitment, delivery.digest),
+        parameters: isFromElsewhere(entry.origin, delivery)
+          ? 'different'
+          : stores.commitments.compare(entry.commitment, delivery.digest),
         calledElsewhere: own.some(
           (effect) => isInline(effect) && effect.authority !== ledger.external?.authority,
         ),
@@ -251,6 +254,7 @@ export class LedgerClaim implements Claim {
       hold: null,
       freeOnRefusal: this.ledger.freeOnRefusal ? 1 : null,
       follows: null,
+      origin: this.delivery.origin ?? null,
     };
   }
 }

@@ -111,4 +111,8 @@ export class IdempotencyEntry {
   /** The refused entry that had its business id before it. */
   @Column('varchar', { length: 32, nullable: true })
   follows!: string | null;
+
+  /** Where its request arrived, if one route serves several tenants or controllers. */
+  @Column('varchar', { length: 64, nullable: true })
+  origin!: string | null;
 }

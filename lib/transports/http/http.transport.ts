@@ -2,6 +2,7 @@ import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { defer, mergeMap, Observable, type Subscriber } from 'rxjs';
 import type { Delivery } from '../../operation/delivery.js';
+import { originOf } from '../../operation/origin.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import {
   accountOf,
@@ -18,7 +19,7 @@ import { OPTIONS } from '../../idempotency.tokens.js';
 import { problemFor, responseFor } from './answers.js';
 import { addFastifyHooks } from './fastify/hooks.js';
 import { HttpExchange } from './http-exchange.js';
-import { contentOf, requestForOptions, type HttpRequest } from './request-content.js';
+import { contentOf, placeOf, requestForOptions, type HttpRequest } from './request-content.js';
 import { StatusRoutes } from './routes/status.routes.js';
 import { isUnread, parsedUpload, preloadedUpload } from './uploads/upload.js';
 
@@ -113,7 +114,8 @@ export class HttpTransport implements Transport, OnModuleInit {
     const account = typeof found === 'string' ? found : await found;
     const ledger = ledgerFields(operation, view, headers);
     const { digest, inputError } = digestOf(contentOf(view, operation, upload));
-    return { operation, account, key, digest, inputError, ...ledger };
+    const origin = originOf(operation, placeOf(request, operation));
+    return { operation, account, key, digest, inputError, origin, ...ledger };
   }
 
   private hookFastify(): void {

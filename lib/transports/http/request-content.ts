@@ -17,6 +17,11 @@ export interface HttpRequest extends Pick<IncomingMessage, 'headers' | 'method'>
   params?: unknown;
   query?: unknown;
   body?: unknown;
+  /** The parameters of a controller's `host`. */
+  hosts?: Record<string, string | undefined>;
+  /** The route that matched, on Express and on Fastify. */
+  route?: { path: string };
+  routeOptions?: { url?: string };
   /** Present where the app was created with `rawBody: true`. Some plugins keep it as text. */
   rawBody?: Buffer | string;
 }
@@ -37,6 +42,13 @@ export function contentOf(request: HttpRequest, operation: Operation, upload: Up
     body: form?.fields ?? bytes ?? exact ?? parsedBody(request),
     files: form?.files,
   };
+}
+
+/** What tells apart the tenants of one route, and is not part of its content. */
+export function placeOf(request: HttpRequest, { mount }: Operation): string[] {
+  const place = Object.values(request.hosts ?? {}).map((value = '') => value.toLowerCase());
+  if (mount?.isRepeated) place.push(request.route?.path ?? request.routeOptions?.url ?? '');
+  return place;
 }
 
 /** The request as the options' functions see it. The app's own is left as it is. */

@@ -55,13 +55,14 @@ describeEach(databases, 'a duplicate with `wait`', (name) => {
   beforeEach(() => void (gate = new Gate()));
   afterEach(() => app.expectNothingHeld());
 
-  /** Only one of two duplicates has room to wait, so the other's 409 shows that it is waiting. */
+  /** Only one of two duplicates has room to wait, so the other's 409, and a third's, show that it waits. */
   async function duplicate(path: string, json: object) {
     const call = { key: randomUUID(), json };
     const first = app.post(path, call);
     await gate.reached;
     const duplicates = [other.post(path, call), other.post(path, call)];
     expect((await Promise.race(duplicates)).status).toBe(409);
+    expect((await other.post(path, call)).status).toBe(409);
     if (other !== app) await other.dataSource.query('SELECT 1');
     gate.open();
     const waited = (await Promise.all(duplicates)).find(({ status }) => status !== 409);

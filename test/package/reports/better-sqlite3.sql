@@ -71,7 +71,8 @@ CREATE TABLE "idempotency_entry" (
   "state" varchar(16) NOT NULL,
   "hold" varchar(16),
   "freeOnRefusal" integer,
-  "follows" varchar(32));
+  "follows" varchar(32),
+  "origin" varchar(64));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry" ("keyTag");
 

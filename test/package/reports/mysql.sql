@@ -69,6 +69,7 @@ CREATE TABLE `idempotency_entry` (
   `hold` varchar(16) NULL,
   `freeOnRefusal` int NULL,
   `follows` varchar(32) NULL,
+  `origin` varchar(64) NULL,
   INDEX `IDX_ca20adc9a5dbfb140fa71154b2` (`keyTag`),
   INDEX `IDX_a07db71da728ee96833c3e2fc8` (`referenceTag`),
   INDEX `IDX_4ef4268f834984ee9fbd5eecd4` (`sweepAt`),

@@ -74,6 +74,7 @@ CREATE TABLE "idempotency_entry" (
   "hold" character varying(16),
   "freeOnRefusal" integer,
   "follows" character varying(32),
+  "origin" character varying(64),
   CONSTRAINT "PK_22cee331c8cfa1cd0876669cd73" PRIMARY KEY ("id"));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry"  ("keyTag");
