@@ -122,6 +122,13 @@ function withIntegrations(stack, versions) {
 
 export const stacks = {
   ...core,
+  // It leaves most optional peers out, which a bundler must accept.
+  'grown-app': {
+    ...core.newest,
+    packages: ['class-transformer', 'class-validator'],
+    versions: { '@nestjs/jwt': '12.0.5', 'minimizer-webpack-plugin': '5.16.2', webpack: '5.114.4' },
+    tests: ['test/package/grown-app'],
+  },
   'nest10-integrations': withIntegrations(core.oldest, {
     '@apollo/server': '4.12.2',
     '@fastify/compress': '6.5.0',
