@@ -40,6 +40,8 @@ function project(name, { exclude = [], ...options }) {
     name,
     exclude: [...leftOut, ...exclude],
     globals: true,
+    // A file may have no test for the databases of this run.
+    passWithNoTests: true,
     testTimeout: 60_000,
     hookTimeout: 60_000,
     sequence: { hooks: 'list' },
@@ -53,8 +55,6 @@ export default defineConfig({
     globalSetup: 'test/support/runner/global-setup.js',
     // These tests often wait for a database, so it takes more workers than cores to keep the cores busy.
     maxWorkers: availableParallelism() + 2,
-    // A file may have no test for the databases of this run.
-    passWithNoTests: true,
     projects: [
       // Loading Nest and TypeORM takes longer than most files do, so a worker does it only once.
       project('shared', { include: ['test/**/*spec.ts'], exclude: ISOLATED, isolate: false }),
