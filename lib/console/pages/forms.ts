@@ -54,8 +54,13 @@ export function effectForms(
   available: AvailableActions,
   now: number,
 ): Html | false {
-  if (isSettled(effect)) return false;
   const subject = hidden('effect', effect.id);
+  if (isSettled(effect)) {
+    const retry = html`${subject}
+      <div class="buttons safe">${button('retry', 'Retry: update this app')}</div>
+      <p class="quiet">This sends nothing to ${effect.authority}.</p>`;
+    return available.canRetry(effect, now) && form(target, retry);
+  }
   const safe = [
     available.canCheck(effect) && button('check', 'Check with the authority'),
     available.canRetry(effect, now) && button('retry', 'Retry: same operation'),

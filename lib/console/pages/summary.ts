@@ -1,6 +1,6 @@
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { LocalState } from '../../ledger/entities/entry.entity.js';
-import { isInline } from '../../ledger/status/derived-columns.js';
+import { awaitsSettledCall, isInline } from '../../ledger/status/derived-columns.js';
 import type { EffectState, HoldState } from '../../protocol/status.js';
 import type { EntryDetails } from '../entry-search.js';
 
@@ -44,6 +44,8 @@ export function summarize({ entry, effects, followers, isRunning }: EntryDetails
     (entry.local === 'unknown' ? unknown : known).push(LOCAL[entry.local]);
   for (const effect of effects)
     (effect.state === 'unknown' ? unknown : known).push(sentenceFor(effect));
+  for (const { name } of effects.filter(awaitsSettledCall))
+    known.push(`This app has not yet acted on the outcome of “${name}”.`);
   if (entry.hold) known.push(HOLD[entry.hold]);
   if (followers.length > 0) known.push('Its business id has since been tried under another key.');
   return { known, unknown };

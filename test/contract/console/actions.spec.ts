@@ -1,6 +1,6 @@
 import { EffectOutbox, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { describeEach, Gate, isServer, targets, until } from '../../support/index.js';
-import { Charge, DeskController, Payout, useDesk } from './desk.js';
+import { Booking, Charge, DeskController, Payout, useDesk } from './desk.js';
 
 const reason = 'Ticket 12: a=b & 100% sûr 😀';
 const confirmed = { reason, confirmed: 'yes' };
@@ -33,6 +33,19 @@ describeEach(targets, "the console's actions", (target) => {
     expect(words).toContain(`Authority payments Effect key ${key}`);
     expect(actions).toEqual(['check', 'retry', 'confirm', 'fail', 'authorize']);
     expect(reply.text).not.toContain('card-4242');
+  });
+
+  it('lists an effect whose settled() has failed, and runs that alone again', async () => {
+    await desk.order('booked', { effect: 'booking' });
+    const key = (await desk.status('booked')).effects![1].key;
+    await until(async () => (await desk.search({})).ids.includes('booked'));
+    await until(() => app.logs.some(({ text }) => text.includes('"booking" keeps failing')));
+    const page = await desk.page('booked');
+    expect(page.words).toContain('has not yet acted on the outcome of “booking”');
+    await page.press('retry');
+
+    await until(async () => !(await desk.search({})).ids.includes('booked'));
+    expect([app.nest.get(Booking).calls, sends(key, Booking)]).toEqual([[key, key], [key]]);
   });
 
   it('lets a held request run under its own key, unless the ledger has a run of it', async () => {

@@ -36,6 +36,16 @@ export class Charge extends Provider {}
 @EffectHandler('payout', { authority: 'bank', window: 0, maxTries: 1 })
 export class Payout extends Provider {}
 
+/** Its first `settled` call fails. */
+@EffectHandler('booking', { authority: 'hotel', window: 0, maxTries: 1 })
+export class Booking extends Provider {
+  readonly calls: string[] = [];
+
+  settled({ key }: Effect) {
+    if (this.calls.push(key) === 1) throw new Error('A bug.');
+  }
+}
+
 const ledger = { id: ({ body }) => body.id, reference: ({ order }) => order };
 
 @Controller()
@@ -81,7 +91,7 @@ function decode(markup: string): string {
 export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = '') {
   const app = useApp(target, {
     controllers: [DeskController],
-    providers: [Charge, Payout],
+    providers: [Booking, Charge, Payout],
     idempotency: { console: CONSOLE },
     ...options,
   });
