@@ -23,4 +23,16 @@ export class Order {
   @ApiProperty({ description: 'In cents.' })
   @Column('int')
   total!: number;
+
+  @ApiProperty({ enum: ['new', 'paid', 'declined'] })
+  @Column('varchar', { length: 16, default: 'new' })
+  status!: 'new' | 'paid' | 'declined';
+
+  @ApiProperty({
+    type: String,
+    nullable: true,
+    description: "The carrier's id, once it is shipped.",
+  })
+  @Column('varchar', { length: 64, nullable: true })
+  shipment!: string | null;
 }

@@ -4,11 +4,12 @@ import { ProductsModule } from '../products/products.module.js';
 import { Order } from './order.entity.js';
 import { OrdersController } from './orders.controller.js';
 import { OrdersService } from './orders.service.js';
+import { ShipHandler } from './ship.handler.js';
 
 @Module({
   imports: [TypeOrmModule.forFeature([Order]), ProductsModule],
   controllers: [OrdersController],
-  providers: [OrdersService],
+  providers: [OrdersService, ShipHandler],
   exports: [OrdersService],
 })
 export class OrdersModule {}

@@ -1,21 +1,34 @@
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
-import { Repository } from 'typeorm';
+import { EffectOutbox } from 'nestjs-typeorm-idempotency';
+import { Not, Repository } from 'typeorm';
 import type { LineItemDto } from '../products/line-item.dto.js';
 import { ProductsService } from '../products/products.service.js';
 import { Order } from './order.entity.js';
+
+export interface ShipRequest {
+  orderId: number;
+}
 
 @Injectable()
 export class OrdersService {
   constructor(
     @InjectRepository(Order) private readonly orders: Repository<Order>,
     private readonly products: ProductsService,
+    private readonly effects: EffectOutbox,
   ) {}
 
   /** No transaction is passed around: both writes join the one that `@Idempotent` has opened. */
   async create(accountId: string, { sku, quantity }: LineItemDto): Promise<Order> {
     const { price } = await this.products.take({ sku, quantity });
-    return this.orders.save({ accountId, sku, quantity, total: price * quantity });
+    return this.orders.save({
+      accountId,
+      sku,
+      quantity,
+      total: price * quantity,
+      status: 'new',
+      shipment: null,
+    });
   }
 
   findAll(accountId: string): Promise<Order[]> {
@@ -26,5 +39,19 @@ export class OrdersService {
     const order = await this.orders.findOneBy({ accountId, id });
     if (!order) throw new NotFoundException(`You have no order ${id}.`);
     return order;
+  }
+
+  /** An order that support has let be paid a second time is still shipped once. */
+  async markPaid(id: number): Promise<void> {
+    const { affected } = await this.orders.update({ id, status: Not('paid') }, { status: 'paid' });
+    if (affected) await this.effects.enqueue('ship', { orderId: id } satisfies ShipRequest);
+  }
+
+  async markDeclined(id: number): Promise<void> {
+    await this.orders.update({ id, status: 'new' }, { status: 'declined' });
+  }
+
+  async markShipped(id: number, shipment = 'unknown'): Promise<void> {
+    await this.orders.update(id, { shipment });
   }
 }

@@ -4,10 +4,13 @@ import {
   EffectRefusedError,
   type Effect,
   type EffectLookup,
+  type EffectOutcome,
 } from 'nestjs-typeorm-idempotency';
+import { OrdersService } from '../orders/orders.service.js';
 import { ShopConfig } from '../shop.config.js';
 
 export interface ChargeRequest {
+  orderId: number;
   amount: number;
   card: string;
 }
@@ -19,16 +22,20 @@ interface Charge {
 
 @EffectHandler('charge', { authority: 'payments', window: '24h', timeout: '5s' })
 export class ChargeHandler implements EffectHandler<ChargeRequest> {
-  constructor(private readonly config: ShopConfig) {}
+  constructor(
+    private readonly config: ShopConfig,
+    private readonly orders: OrdersService,
+  ) {}
 
   async deliver({ key, payload, signal }: Effect<ChargeRequest>): Promise<{ reference: string }> {
     const response = await fetch(`${this.config.providerUrl}/charges`, {
       method: 'POST',
       headers: { 'Content-Type': 'application/json', 'Idempotency-Key': key },
-      body: JSON.stringify(payload),
+      body: JSON.stringify({ amount: payload.amount, card: payload.card }),
       signal,
     });
-    if (response.status === HttpStatus.PAYMENT_REQUIRED) throw new EffectRefusedError('Declined.');
+    if (response.status === HttpStatus.PAYMENT_REQUIRED)
+      throw new EffectRefusedError('The card was declined.');
     // Any other error leaves the charge unknown, and it is sent again under the same key.
     const { id } = await read<Charge>(response);
     return { reference: id };
@@ -40,6 +47,12 @@ export class ChargeHandler implements EffectHandler<ChargeRequest> {
     const [charge] = await read<Charge[]>(response);
     if (!charge) return { state: 'absent' };
     return { state: charge.status === 'paid' ? 'confirmed' : 'failed', reference: charge.id };
+  }
+
+  /** Its writes, and the shipment that they enqueue, commit exactly once, whoever settled the charge. */
+  async settled({ payload }: Effect<ChargeRequest>, { state }: EffectOutcome): Promise<void> {
+    if (state === 'confirmed') await this.orders.markPaid(payload.orderId);
+    else await this.orders.markDeclined(payload.orderId);
   }
 }
 

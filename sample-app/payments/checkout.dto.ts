@@ -1,5 +1,5 @@
-import { ApiProperty, ApiPropertyOptional } from '@nestjs/swagger';
-import { IsInt, IsOptional, IsUUID, Matches, Max, Min } from 'class-validator';
+import { ApiProperty } from '@nestjs/swagger';
+import { IsInt, Matches, Max, Min } from 'class-validator';
 
 export class CheckoutDto {
   @ApiProperty({ example: 1 })
@@ -11,9 +11,4 @@ export class CheckoutDto {
   @ApiProperty({ example: 'tok_visa', description: 'A card token. `tok_declined` is declined.' })
   @Matches(/^tok_\w{1,60}$/)
   card!: string;
-
-  @ApiPropertyOptional({ format: 'uuid', description: 'The declined payment that this corrects.' })
-  @IsOptional()
-  @IsUUID()
-  replaces?: string;
 }

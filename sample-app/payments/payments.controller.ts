@@ -18,16 +18,6 @@ import { PaymentStatusDto } from './payment-status.dto.js';
 import { Payment } from './payment.entity.js';
 import { PaymentsService } from './payments.service.js';
 
-/**
- * An order has one first payment, and a declined payment has one successor. So whatever the keys,
- * two tabs cannot pay twice. This runs before validation, and must name a payment in one way only.
- */
-function businessIdOf({ body }: { body?: CheckoutDto }): string | number | undefined {
-  return typeof body?.replaces === 'string'
-    ? `after-${body.replaces.toLowerCase()}`
-    : body?.orderId;
-}
-
 @Controller('payments')
 @UseGuards(CustomerGuard)
 @ApiBearerAuth()
@@ -37,7 +27,12 @@ export class PaymentsController {
   @Post()
   @HttpCode(HttpStatus.ACCEPTED)
   @Idempotent('payments.create', {
-    ledger: { id: businessIdOf, reference: (payment: Payment) => payment.id },
+    ledger: {
+      // Whatever the keys, two tabs cannot pay for one order, unless its card has been declined.
+      id: ({ body }: { body?: CheckoutDto }) => body?.orderId,
+      freeOnRefusal: true,
+      reference: (payment: Payment) => payment.id,
+    },
     afterWindow: 'hold',
   })
   @ApiAcceptedResponse({ type: Payment })

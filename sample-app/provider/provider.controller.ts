@@ -23,10 +23,17 @@ export interface BookedCharge {
   requests: number;
 }
 
-/** Plays another company's API. It shares nothing with the shop, and keeps its books in memory. */
+export interface Shipment {
+  id: string;
+  key: string;
+  orderId: number;
+}
+
+/** Plays a payment provider and a carrier. It shares nothing with the shop, and keeps its books in memory. */
 @Controller()
 export class ProviderController {
   private readonly books: BookedCharge[] = [];
+  private readonly shipments: Shipment[] = [];
   private switches = new SwitchesDto();
 
   @Post('charges')
@@ -49,6 +56,20 @@ export class ProviderController {
   findAll(@Query('key') key?: string): BookedCharge[] {
     this.assertUp();
     return this.books.filter((charge) => key === undefined || charge.key === key);
+  }
+
+  @Post('shipments')
+  ship(@Headers('idempotency-key') key: string, @Body('orderId') orderId: number): Shipment {
+    const known = this.shipments.find((shipment) => shipment.key === key);
+    if (known) return known;
+    const shipment = { id: `sh_${this.shipments.length + 1}`, key, orderId };
+    this.shipments.push(shipment);
+    return shipment;
+  }
+
+  @Get('shipments')
+  findShipments(): Shipment[] {
+    return this.shipments;
   }
 
   @Put('switches')

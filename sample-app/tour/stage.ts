@@ -53,10 +53,10 @@ export class Stage {
   }
 
   untilCompleted({ key }: Instruction): Promise<void> {
-    return until(
-      `${key} to complete`,
-      async () => (await this.statusOf(key)).state === 'completed',
-    );
+    return until(`${key} to be paid and shipped`, async () => {
+      const { effects = [] } = await this.statusOf(key);
+      return effects.some(({ name, state }) => name === 'ship' && state === 'confirmed');
+    });
   }
 
   untilBooked(count: number): Promise<void> {

@@ -84,7 +84,7 @@ describe('npm run demo', () => {
 
       expect.stringMatching(/^202 /),
       'unknown: local confirmed, charge unknown',
-      'completed: local confirmed, charge confirmed',
+      'completed: local confirmed, charge confirmed, ship confirmed',
       'orders 3, payments 2, records 5',
       expect.stringMatching(/^charges 2: ch_1 \(sent once\), ch_2 \(sent \d times\)$/),
     ]);

@@ -104,6 +104,16 @@ describeEach(
         until(async () => expect((await shop.get(`/payments/${id}`)).json.charge).toBe(state));
       const books = async () => (await shop.provider.get('/charges')).json.slice(booked);
       const outcomes = async () => (await books()).map(({ status }) => status);
+      const order = async () => (await shop.get('/orders')).json.find(({ id }) => id === orderId);
+      const expectShippedOnce = async () => {
+        await until(async () => (await order()).shipment);
+        const shipments = (await shop.provider.get('/shipments')).json;
+        const [shipment, ...others] = shipments.filter((each) => each.orderId === orderId);
+        expect([await order(), others]).toMatchObject([
+          { status: 'paid', shipment: shipment.id },
+          [],
+        ]);
+      };
       const setSwitches = (json) => shop.provider.request('PUT', '/switches', { json });
       const decide = (path: string, json, headers = STAFF) =>
         shop.post(`/support/${path}`, {
@@ -122,31 +132,27 @@ describeEach(
         const { id } = (await pay('lost')).json;
         await until(async () => (await books()).length === 1);
         await untilCharge(id, 'unknown');
-        expect((await pay('lost-2', { replaces: id })).status).toBe(409);
+        expect((await pay('lost-2')).json.code).toBe('idempotency_operation_exists');
+        expect(await order()).toMatchObject({ status: 'new', shipment: null });
 
         await setSwitches({});
         await untilCharge(id, 'confirmed');
         expect(await books()).toMatchObject([{ status: 'paid', amount: 2500 }]);
         expect(await shop.count(Payment, { orderId })).toBe(1);
+        await expectShippedOnce();
       });
 
       it('follows a declined card with one corrected card', async () => {
         const { id } = (await pay('declined', { card: 'tok_declined' })).json;
         await untilCharge(id, 'failed');
-        expect((await pay('unlinked')).json.code).toBe('idempotency_operation_exists');
+        await until(async () => (await order()).status === 'declined');
 
-        const spellings = [id, id, id.toUpperCase()];
-        const tabs = await Promise.all(
-          spellings.map((replaces, n) => pay(`tab-${n}`, { replaces })),
-        );
-        const accepted = tabs.filter(({ status }) => status === 202);
-        expect(accepted).toHaveLength(1);
-        await untilCharge(accepted[0].json.id, 'confirmed');
+        const tabs = await Promise.all([1, 2, 3].map((n) => pay(`tab-${n}`)));
+        expect(tabs.filter(({ status }) => status === 202)).toHaveLength(1);
+        await expectShippedOnce();
 
-        expect((await pay('again', { replaces: accepted[0].json.id })).status).toBe(409);
+        expect((await pay('again')).json.code).toBe('idempotency_operation_exists');
         expect(await outcomes()).toEqual(['declined', 'paid']);
-        const status = await shop.get('/idempotency/operations/payments.create/declined');
-        expect(status.json).toMatchObject({ state: 'partial', hold: 'dismissed' });
       });
 
       it("does not charge for another account's order", async () => {
@@ -180,6 +186,7 @@ describeEach(
         await untilCharge((await pay('second', {}, headers)).json.id, 'confirmed');
         expect((await pay('third', {}, headers)).json.code).toBe('idempotency_intent_invalid');
         expect(await outcomes()).toEqual(['paid', 'paid']);
+        await expectShippedOnce();
       });
     });
   },
