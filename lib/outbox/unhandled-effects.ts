@@ -20,7 +20,9 @@ export class UnhandledEffects {
   async check(served: { has(name: string): boolean }): Promise<void> {
     const overdue = new Set<string>();
     for (let name = await this.nameAfter(''); name; name = await this.nameAfter(name)) {
-      const found = await this.findOverdue(name);
+      const found =
+        (await this.findOverdue(name, 'dueAt')) ??
+        (await this.findOverdue(name, 'settledCallDueAt'));
       if (found !== undefined && !served.has(found)) overdue.add(found);
     }
     for (const name of overdue) {
@@ -44,12 +46,15 @@ export class UnhandledEffects {
   }
 
   /** Gives the name as it is stored, since MySQL's `=` ignores case. */
-  private async findOverdue(name: string): Promise<string | undefined> {
+  private async findOverdue(
+    name: string,
+    column: 'dueAt' | 'settledCallDueAt',
+  ): Promise<string | undefined> {
     const query = this.tables.all.effects
       .select(['name'])
       .where({ name })
-      .andWhere(`effect.dueAt <= ${this.database.nowSql} - ${OVERDUE_MINUTES * 60_000}`)
-      .orderBy('effect.dueAt');
+      .andWhere(`effect.${column} <= ${this.database.nowSql} - ${OVERDUE_MINUTES * 60_000}`)
+      .orderBy(`effect.${column}`);
     const [row] = await this.database.background.select(query.limit(1));
     return row?.name as string | undefined;
   }
