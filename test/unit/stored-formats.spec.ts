@@ -4,6 +4,7 @@ import {
   callIdOf,
   downstreamKeyOf,
   effectKeyOf,
+  followUpOriginOf,
   intentIdOf,
 } from '../../lib/ledger/identities.js';
 import { openPayload } from '../../lib/outbox/payload.js';
@@ -56,6 +57,9 @@ describe('stored formats', () => {
     const entry = 'ccc1e8b22b9a673fd220d9faa478de54';
 
     expect(effectKeyOf(entry, 'charge', 0)).toBe('f86b9bffd41953a90def47bb17552491');
+    expect(followUpOriginOf(effectKeyOf(entry, 'charge', 0), 'confirmed')).toBe(
+      '2e3f19cfbe7dfae093349f212a02ecb3',
+    );
     expect(downstreamKeyOf(entry, 'charge')).toBe(
       'aacd88bacaf94c609135967781468c1c-281f3c4d61a4f301',
     );
@@ -65,7 +69,8 @@ describe('stored formats', () => {
   });
 
   it('open a payload that an earlier release stored', () => {
-    expect(openPayload(new Keyring(undefined, ''), 'row', { json: '{"a":1}' })).toEqual({ a: 1 });
+    const contents = openPayload(new Keyring(undefined, ''), 'row', { json: '{"a":1}' });
+    expect(contents).toEqual({ payload: { a: 1 } });
   });
 
   it('publish a payload as the whole fingerprint of a job', () => {

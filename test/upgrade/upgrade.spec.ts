@@ -1,5 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { EffectHandler } from 'nestjs-typeorm-idempotency';
+import { DataSource } from 'typeorm';
+import type { AppOptions } from '../support/app.js';
 import { type TestApp, until } from '../support/index.js';
 import { openShop, REQUESTS, runJob, runs, SECRET } from './shop.js';
 
@@ -9,11 +11,49 @@ const files = readdirSync(here).filter((name) => name.endsWith('.sqlite'));
 @EffectHandler('charge', { authority: 'payments', window: 0 })
 class Charge {
   readonly charged: unknown[] = [];
+  readonly outcomes: unknown[] = [];
 
   async deliver({ payload }) {
     return { reference: `ch_${this.charged.push(payload)}` };
   }
+
+  settled({ payload }, { state }) {
+    this.outcomes.push({ ...payload, state });
+  }
 }
+
+describe('the tables of format 1', () => {
+  const bytes = () => new Uint8Array(readFileSync(new URL('format-1.sqlite', here)));
+  const unmigrated = () => ({ database: bytes(), synchronize: false });
+
+  it('stop the boot of an app that has a ledger, and say why', async () => {
+    const starting = openShop(undefined, { typeorm: unmigrated() } as AppOptions);
+    await expect(starting).rejects.toThrow(/from an earlier version.*idempotencyMigrations/);
+  });
+
+  it('serve an app that has none', async () => {
+    const app = await openShop(undefined, { controllers: [], typeorm: unmigrated() } as AppOptions);
+    const result = await runJob(app, 'clear-job').finally(() => app.close());
+
+    expect(result).toMatchObject({ at: new Date(0) });
+    expect(app.logs.filter(({ level }) => level !== 'log')).toEqual([
+      { level: 'warn', text: expect.stringContaining('no handler has taken it') },
+    ]);
+  });
+
+  it('owe no settled() call for an effect that was settled in them', async () => {
+    const old = await new DataSource({ type: 'sqljs', database: bytes() }).initialize();
+    await old.query(`UPDATE idempotency_effect SET state = 'confirmed', payload = NULL, dueAt = NULL
+      WHERE payload LIKE '%sealed%'`);
+    const app = await openShop(old.sqljsManager.exportDatabase(), { providers: [Charge] });
+    await old.destroy();
+    const { outcomes } = app.nest.get(Charge);
+    await until(() => outcomes.length > 0).finally(() => app.close());
+
+    expect(outcomes).toHaveLength(1);
+    expect(app.logs.filter(({ level }) => level !== 'log')).toEqual([]);
+  });
+});
 
 describe.each(files)('the database in %s', (file) => {
   let app: TestApp;
@@ -34,6 +74,8 @@ describe.each(files)('the database in %s', (file) => {
 
   it('delivers the effects that were pending', async () => {
     await until(() => expect(app.nest.get(Charge).charged).toEqual([{ amount: 5 }, { amount: 5 }]));
+    const outcome = { amount: 5, state: 'confirmed' };
+    await until(() => expect(app.nest.get(Charge).outcomes).toEqual([outcome, outcome]));
   });
 
   describe.each(['clear', 'sealed'])('with what was stored %s', (prefix) => {
