@@ -1,6 +1,6 @@
 import { hash } from 'node:crypto';
 import { isAnyArrayBuffer, isPromise } from 'node:util/types';
-import { hasHiddenState } from './hidden-state.js';
+import { hasHiddenState, isOnlyItsMembers } from './hidden-state.js';
 
 export const MAX_DEPTH = 200;
 
@@ -57,6 +57,7 @@ function canonical(value: unknown, depth: number, onHidden?: OnHidden): string {
   }
   if ('toJSON' in value && typeof value.toJSON === 'function') return inner(value.toJSON());
   if (Symbol.iterator in value) {
+    if (!isOnlyItsMembers(value)) onHidden?.(value);
     return `set(${Array.from(value as Iterable<unknown>, inner)
       .sort()
       .join(',')})`;

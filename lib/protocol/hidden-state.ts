@@ -1,6 +1,10 @@
+import { isMap, isSet } from 'node:util/types';
+
 /** A private field in a class's source: as written, or as TypeScript, SWC, Babel or esbuild emit it. */
 const PRIVATE_FIELD =
   /\bthis\.#[\w$]+(?![\w$(])|\.set\(this,|private_field_init\(this|PrivateFieldInitSpec\(this|privateAdd\d*\(this/;
+
+const NAMED_VALUES = /^\[object (FormData|Headers|URLSearchParams)\]$/;
 
 const privateFieldsOf = new WeakMap<object, boolean>();
 
@@ -13,6 +17,15 @@ export function hasHiddenState(value: object): boolean {
     Object.prototype.toString.call(value) !== '[object Object]' ||
     Reflect.ownKeys(value).length > Object.keys(value).length ||
     hasPrivateFields(prototype)
+  );
+}
+
+/** Whether an iterable is known to hold nothing but its members, in an order that means nothing. */
+export function isOnlyItsMembers(value: object): boolean {
+  if (!isSet(value) && !isMap(value))
+    return NAMED_VALUES.test(Object.prototype.toString.call(value));
+  return (
+    Object.keys(value).length === 0 && !hasPrivateFields(Object.getPrototypeOf(value) as object)
   );
 }
 

@@ -45,6 +45,21 @@ class Line {
   }
 }
 
+class Prices extends Map {
+  readonly #currency = 'EUR';
+
+  format(sku: string) {
+    return `${this.get(sku)} ${this.#currency}`;
+  }
+}
+
+/** The digest sorts what an iterable gives, so it would lose this one's order. */
+class Itinerary {
+  *[Symbol.iterator]() {
+    yield* ['Lima', 'Quito'];
+  }
+}
+
 let runs = 0;
 
 @Controller()
@@ -69,6 +84,8 @@ describe('an input with state that its properties do not show', () => {
     ['Money', new Money(5)],
     ['Fee', new Fee(5)],
     ['CompiledMoney', new CompiledMoney(5)],
+    ['Prices', new Prices()],
+    ['Itinerary', new Itinerary()],
     ['RegExp', /a/],
     ['Blob', new Blob(['a'])],
     ['RangeError', new RangeError('a')],
@@ -99,6 +116,7 @@ describe('an input with state that its properties do not show', () => {
   it.each([
     ['toJSON', new Price(5), new Price(6)],
     ['public fields', new Line(1), new Line(2)],
+    ['entries', new URLSearchParams('a=1'), new URLSearchParams('a=2')],
   ])('is not confused with an instance that %s tell apart', async (key, first, second) => {
     expect([await run(key, first), await run(key, first)]).toEqual([1, 1]);
     await expect(run(key, second)).rejects.toMatchObject({ code: 'idempotency_key_reused' });

@@ -14,6 +14,18 @@ import {
 } from '../support/index.js';
 import { extractReleased } from '../support/released.js';
 
+class Money {
+  readonly #cents: number;
+
+  constructor(cents: number) {
+    this.#cents = cents;
+  }
+
+  get cents() {
+    return this.#cents;
+  }
+}
+
 function shopOf(version: typeof current, options: current.IdempotencyModuleOptions = {}) {
   @Controller()
   class Payable {
@@ -47,6 +59,7 @@ function shopOf(version: typeof current, options: current.IdempotencyModuleOptio
 
 describeEach(serverDatabases, 'fingerprints in a rolling deploy', (name) => {
   const apps: Record<string, TestApp> = {};
+  let released: typeof current;
   let directory: string;
   afterAll(async () => {
     for (const app of Object.values(apps)) await app.close();
@@ -68,7 +81,8 @@ describeEach(serverDatabases, 'fingerprints in a rolling deploy', (name) => {
 
   beforeAll(async () => {
     directory = extractReleased();
-    apps.released = await startApp({ database }, shopOf(await import(join(directory, 'index.ts'))));
+    released = await import(join(directory, 'index.ts'));
+    apps.released = await startApp({ database }, shopOf(released));
     await send('released', 'old');
     apps.current = await startApp({ database }, shopOf(current));
     apps.keyed = await startApp(
@@ -95,6 +109,16 @@ describeEach(serverDatabases, 'fingerprints in a rolling deploy', (name) => {
         origin: '1059956520740701815:3512937742570191037',
       }),
     ).toBe(1);
+  });
+
+  it('let this version replay an input that it would refuse to run', async () => {
+    const input = { total: new Money(5), match: /a/, file: new Blob(['a']), cause: new Error('a') };
+    const job = { account: 'alice', operation: 'bill', key: 'old', input };
+    const service = apps.current.nest.get(current.IdempotencyService);
+    await apps.released.nest.get(released.IdempotencyService).run(job, () => 'first');
+
+    expect(await service.run(job, () => 'second')).toBe('first');
+    await expect(service.run({ ...job, key: 'new' }, () => 'second')).rejects.toThrow(TypeError);
   });
 
   it('keep the released version from running a keyed request again', async () => {
