@@ -204,7 +204,9 @@ export class OperationExplorer {
       .map(idOf)
       .filter((other) => other !== id);
     const isRepeated = this.namer.routerPrefixesOf(route.type).length > 1;
-    return siblings.length > 0 || isRepeated ? { id, siblings, isRepeated } : undefined;
+    const hasSeveralHosts = this.namer.hasSeveralHosts(route.type);
+    if (siblings.length === 0 && !isRepeated && !hasSeveralHosts) return undefined;
+    return { id, siblings, isRepeated, hasSeveralHosts };
   }
 }
 

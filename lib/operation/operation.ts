@@ -68,6 +68,8 @@ export interface Mount {
   readonly siblings: readonly string[];
   /** Its controller is itself mounted under several router prefixes. */
   readonly isRepeated: boolean;
+  /** Its controller's `host` is a list or a regular expression. */
+  readonly hasSeveralHosts: boolean;
 }
 
 export interface OperationSource {

@@ -19,6 +19,8 @@ export interface HttpRequest extends Pick<IncomingMessage, 'headers' | 'method'>
   body?: unknown;
   /** The parameters of a controller's `host`. */
   hosts?: Record<string, string | undefined>;
+  /** Before version 5, Fastify leaves the port in it. */
+  hostname?: string;
   /** The route that matched, on Express and on Fastify. */
   route?: { path: string };
   routeOptions?: { url?: string };
@@ -47,6 +49,9 @@ export function contentOf(request: HttpRequest, operation: Operation, upload: Up
 /** What tells apart the tenants of one route, and is not part of its content. */
 export function placeOf(request: HttpRequest, { mount }: Operation): string[] {
   const place = Object.values(request.hosts ?? {}).map((value = '') => value.toLowerCase());
+  if (place.length === 0 && mount?.hasSeveralHosts) {
+    place.push((request.hostname ?? '').replace(/:\d+$/, '').toLowerCase());
+  }
   if (mount?.isRepeated) place.push(request.route?.path ?? request.routeOptions?.url ?? '');
   return place;
 }

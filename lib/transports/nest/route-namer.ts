@@ -32,6 +32,11 @@ export class RouteNamer {
     return fitToColumn(`${verbOf(handler)} ${host}${path}${suffix}`);
   }
 
+  hasSeveralHosts(controller: Type): boolean {
+    const hosts: unknown[] = [Reflect.getMetadata(HOST_METADATA, controller)].flat();
+    return hosts.length > 1 || hosts[0] instanceof RegExp;
+  }
+
   /** The prefixes that `RouterModule` gives the modules which list the controller. */
   routerPrefixesOf(controller: Type): string[] {
     const { modules } = this;

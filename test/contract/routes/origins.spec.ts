@@ -28,6 +28,20 @@ class Fines extends Payable {}
 @Controller({ path: 'tenants', host: ':tenant.example.test' })
 class Tenants extends Payable {}
 
+@Controller({ path: 'listed', host: ['a.example.test', 'b.example.test'] })
+class ListedTenants extends Payable {}
+
+@Controller({ path: 'matched', host: /^\w+\.example\.test/ })
+class MatchedTenants {
+  constructor(private readonly orders: Orders) {}
+
+  @Post()
+  @Idempotent('pay', options)
+  pay() {
+    return this.orders.place();
+  }
+}
+
 @Controller('second-method')
 class SecondMethod extends Payable {
   @Post()
@@ -73,6 +87,8 @@ describeEach(targets, 'one key at two places', (target) => {
       Invoices,
       Fines,
       Tenants,
+      ListedTenants,
+      MatchedTenants,
       SecondMethod,
       payableAt('cars'),
       payableAt('vans'),
@@ -88,6 +104,8 @@ describeEach(targets, 'one key at two places', (target) => {
 
   it.each([
     ['a/tenants', 'b/tenants'],
+    ['a/listed', 'b/listed'],
+    ['a/matched', 'b/matched'],
     ['/invoices', '/fines'],
     ['/parent', '/fines'],
     ['/fines', '/parent'],
@@ -108,6 +126,7 @@ describeEach(targets, 'one key at two places', (target) => {
 
   it.each([
     ['a/tenants', 'A/tenants'],
+    ['a/matched', 'A/matched'],
     ['/invoices', '/second-method'],
     ['/second-method', 'a/tenants'],
     ['/invoices', '/cars'],
