@@ -4,6 +4,7 @@ import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
 import { check, type Stored, type Violation } from './checker.js';
 import type { Clients } from './clients.js';
+import { auditEffects } from './effect-faults.js';
 import type { Fleet } from './fleet.js';
 import type { Instance } from './instance.js';
 import { type Checkpoint, MAX_RUNNING, POOL_SIZE } from './payments.js';
@@ -46,6 +47,7 @@ export async function audit(
     ...crashes.map((detail) => ({ rule: 'no process dies by itself', detail })),
     ...leaks.map((detail) => ({ rule: 'no connection or lock is leaked', detail })),
     ...check(clients.history, { ...stored, inquiries, charges: fleet.provider.charges }),
+    ...(await auditEffects(fleet, clients.history, stored.payments, database)),
   ];
 }
 

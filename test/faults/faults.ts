@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CLAIM_LOSSES } from './claim-faults.js';
 import { KILLS_IN_COMMIT, LOSSES_IN_COMMIT } from './commit-faults.js';
+import { EFFECT_KILLS } from './effect-faults.js';
 import { type Delivery, outcomeOf } from './history.js';
 import { BRIEF_WINDOW, type Checkpoint, type Instruction, LEVELS, WALLETS } from './payments.js';
 import type { Faults, Scene } from './scene.js';
@@ -172,6 +173,7 @@ const conflictsAt = (level: string): Faults => ({
 export const CONFLICTS: Faults = Object.assign({}, ...LEVELS.map(conflictsAt));
 
 export const FAULTS: Faults = {
+  ...EFFECT_KILLS,
   ...KILLS,
   ...CUTS,
   ...CLAIM_LOSSES,

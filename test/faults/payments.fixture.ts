@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { Body, Controller, Headers, HttpException, Param, Post } from '@nestjs/common';
 import {
+  EffectOutbox,
   IdempotencyService,
   Idempotent,
   LedgerError,
@@ -10,6 +11,7 @@ import {
 import { Column, DataSource, Entity, PrimaryColumn, PrimaryGeneratedColumn } from 'typeorm';
 import { checkpoint, fixtureInput, serveFixture } from '../support/fixture.js';
 import { held } from '../support/held.js';
+import { effectHandlers, Settlement } from './effects.fixture.js';
 import {
   type Behaviour,
   BRIEF_WINDOW,
@@ -70,6 +72,7 @@ class PaymentsController {
   constructor(
     private readonly dataSource: DataSource,
     private readonly idempotency: IdempotencyService,
+    private readonly outbox: EffectOutbox,
   ) {}
 
   @Post('default')
@@ -87,6 +90,13 @@ class PaymentsController {
   @Post('ledger')
   @Idempotent('ledger', { ledger })
   ledger(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('effects')
+  @Idempotent('effects', { ledger })
+  async effects(@Body() instruction: { key: string }, @Headers() headers: Sent) {
+    await this.outbox.enqueue('charge', instruction.key);
     return this.pay(instruction, headers);
   }
 
@@ -197,9 +207,9 @@ class ShutdownWatch {
 
 await serveFixture(
   {
-    entities: [Payment, Wallet],
+    entities: [Payment, Settlement, Wallet],
     controllers: [PaymentsController, DismissalsController],
-    providers: [ShutdownWatch],
+    providers: [ShutdownWatch, ...effectHandlers(provider!)],
     typeorm: { synchronize, poolSize: POOL_SIZE },
     idempotency: {
       // A process that judged by its own clock would see another's fresh record as expired.

@@ -17,7 +17,8 @@ export interface Instruction {
   key: string;
   /**
    * `default`, `brief`, `ledger` or one of `LEVELS`; or a route that calls the provider, which knows
-   * a repeated call from `external` and not one from `external-once`.
+   * a repeated call from `external` and not one from `external-once`; or `effects`, which charges
+   * by an effect.
    */
   route: string;
   /** The business id, on a route with a ledger. */

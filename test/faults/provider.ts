@@ -10,12 +10,16 @@ export interface Charge {
   time: number;
 }
 
-/** The system that `external` routes call. No rollback reaches its books. */
+/** The system that `external` routes and effects call. No rollback reaches its books. */
 export class Provider {
   url = '';
   readonly charges: Charge[] = [];
   private readonly keys = new Set<string>();
   private readonly server = createServer((request, response) => {
+    if (request.method === 'GET') {
+      const isBooked = this.charges.some(({ instruction }) => `/${instruction}` === request.url);
+      return void response.end(String(isBooked));
+    }
     this.charge(request).then(
       () => response.end(),
       () => response.destroy(),

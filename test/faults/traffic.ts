@@ -23,7 +23,9 @@ export function drawInstruction(
     const transfer = { reads, from, to };
     return { ...payment, route: random.pick(LEVELS), transfer, swallows: random.percent(50) };
   }
-  if (random.percent(75)) return payment;
+  if (sharesLocks && random.percent(12))
+    return { ...payment, route: 'effects', order: `order-${index}` };
+  if (random.percent(72)) return payment;
   const route =
     sharesLocks && random.percent(50) ? random.pick(['external', 'external-once']) : 'ledger';
   return { ...payment, route, order: `order-${index}` };

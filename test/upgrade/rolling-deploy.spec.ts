@@ -109,6 +109,10 @@ describeEach(serverDatabases, 'the released version and this one on one database
   });
 
   it('keeps every promise under traffic to both', async () => {
+    // Each version's worker starts on what its own process has enqueued.
+    for (const instance of fleet.instances) {
+      await clients.send(instance, clients.instruction({ route: 'effects' }));
+    }
     clients.start(8);
     await clients.reach(100);
 
