@@ -1,9 +1,10 @@
-import { HttpException } from '@nestjs/common';
-import { IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { HttpException, Inject } from '@nestjs/common';
+import { EffectHandler, IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { DataSource, IsNull } from 'typeorm';
 import { handlerFor, sendCharge } from '../contract/effects/handlers.js';
 import { useProvider } from '../contract/effects/provider.js';
 import { pay, PaymentsController, stall, untilEffects } from '../contract/ledger/declined.js';
-import { ledgerOf, named, signed } from '../contract/ledger/shipments-fixture.js';
+import { ledgerOf, named, Shipment, signed } from '../contract/ledger/shipments-fixture.js';
 import { createDatabase, Gate, startApp, type TestApp, until } from '../support/index.js';
 import { type GaleraCluster, status } from './galera-cluster.js';
 
@@ -11,6 +12,19 @@ import { type GaleraCluster, status } from './galera-cluster.js';
 export function describeLedgerOn(cluster: GaleraCluster): void {
   const provider = useProvider();
   const apps: TestApp[] = [];
+
+  @EffectHandler('plain', {
+    authority: 'plain-payments',
+    window: 0,
+    backoff: { initial: 10, max: 40 },
+  })
+  class ChargeAndShip extends handlerFor(provider, 'plain') {
+    @Inject(DataSource) private readonly dataSource!: DataSource;
+
+    settled({ payload }) {
+      return this.dataSource.getRepository(Shipment).save({ order: payload.order });
+    }
+  }
 
   async function caughtUp() {
     const applied = () =>
@@ -29,7 +43,8 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
         { database },
         {
           controllers: [PaymentsController],
-          providers: [handlerFor(provider, 'deduplicating'), handlerFor(provider, 'plain')],
+          providers: [handlerFor(provider, 'deduplicating'), ChargeAndShip],
+          entities: [Shipment],
           typeorm: { synchronize: apps.length === 0 },
           idempotency: { dispatch: { interval: 50 }, sweepInterval: false },
         },
@@ -40,7 +55,7 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
   }, 120_000);
   afterAll(() => Promise.all(apps.map((app) => app.close())));
 
-  it('charges each order once when keys and workers race on every node', async () => {
+  it('charges and ships each order once when keys and workers race on every node', async () => {
     const orders = Array.from({ length: 20 }, (_, index) => `race-${index}`);
     for (const [index, order] of orders.entries()) {
       // The plain provider would charge for every send. The other loses its first reply.
@@ -60,6 +75,14 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
       30_000,
     );
     expect(orders.map((order) => provider.charges(order).length)).toEqual(orders.map(() => 1));
+    await until(
+      async () => (await apps[0].count('IdempotencyEntry', { attentionSince: IsNull() })) === 20,
+      30_000,
+    );
+    const shipped = await apps[0].dataSource.getRepository(Shipment).find();
+    expect(shipped.map(({ order }) => order).sort()).toEqual(
+      orders.filter((_, index) => index % 2).sort(),
+    );
   }, 90_000);
 
   it('lets only one key follow a refusal', async () => {
