@@ -1,17 +1,49 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { HttpException } from '@nestjs/common';
+import { HttpException, type Type } from '@nestjs/common';
 import * as current from 'nestjs-typeorm-idempotency';
+import { IsNull } from 'typeorm';
+import { ageEffects, HOUR } from '../contract/effects/checkout.js';
+import type { DatabaseAddress } from '../support/database.js';
 import {
   describeEach,
   serverDatabases,
   startApp,
   type TestApp,
+  until,
   useDatabase,
 } from '../support/index.js';
 import { extractReleased } from '../support/released.js';
 
 const failed = { state: 'failed', by: 'support', reason: 'Asked the provider.' } as const;
+
+let loading: Promise<typeof current> | undefined;
+
+function loadReleased() {
+  if (loading) return loading;
+  const directory = extractReleased();
+  return (loading = import(join(directory, 'index.ts')).finally(() =>
+    rmSync(directory, { recursive: true }),
+  ));
+}
+
+/** Runs that version's migrations, as a deploy would. */
+function startVersion(version: typeof current, database: DatabaseAddress, providers: Type[] = []) {
+  return startApp(
+    { database },
+    {
+      idempotency: false,
+      imports: [version.IdempotencyModule.forRoot({ dispatch: { interval: 50 } })],
+      providers,
+      typeorm: {
+        entities: version.idempotencyEntities,
+        migrations: version.idempotencyMigrations,
+        migrationsRun: true,
+        synchronize: false,
+      },
+    },
+  );
+}
 
 /** What one version does with calls in line. Each is lost, unless `ending` says otherwise. */
 function actionsOf({ nest }: TestApp, version: typeof current) {
@@ -46,23 +78,11 @@ describeEach(serverDatabases, 'calls in line across an upgrade', (name) => {
   let beforeUpgrade: string[];
 
   beforeAll(async () => {
-    const directory = extractReleased();
-    const released = await import(join(directory, 'index.ts')).finally(() =>
-      rmSync(directory, { recursive: true }),
-    );
-    const migrating = ({ idempotencyEntities, idempotencyMigrations }) => ({
-      entities: idempotencyEntities,
-      migrations: idempotencyMigrations,
-      migrationsRun: true,
-      synchronize: false,
-    });
-    const imports = [released.IdempotencyModule.forRoot({})];
-    apps.push(
-      await startApp({ database }, { idempotency: false, imports, typeorm: migrating(released) }),
-    );
+    const released = await loadReleased();
+    apps.push(await startVersion(released, database));
     old = actionsOf(apps[0], released);
     beforeUpgrade = await old.pay('before', ['a', 'b']);
-    apps.push(await startApp({ database }, { typeorm: migrating(current) }));
+    apps.push(await startVersion(current, database));
     now = actionsOf(apps[1], current);
   }, 120_000);
 
@@ -96,4 +116,56 @@ describeEach(serverDatabases, 'calls in line across an upgrade', (name) => {
     expect(await old.pay('only', ['a'], 'paid')).toEqual(keys);
     expect(await now.stateOf('only')).toBe('completed');
   });
+});
+
+describeEach(serverDatabases, 'effects across an upgrade', (name) => {
+  const database = useDatabase(name);
+  const options = { authority: 'payments', window: '24h', backoff: { initial: '10m' } } as const;
+  const sends: Record<string, string[]> = { confirmed: [], lost: [], unsent: [] };
+  const settled: string[] = [];
+
+  it('finishes the unsettled under their keys, and calls settled() for those alone', async () => {
+    const released = await loadReleased();
+    @released.EffectHandler('charge', options)
+    class OldCharge {
+      async deliver({ key, payload: order }) {
+        if (order === 'unsent') throw new released.EffectNotSentError();
+        sends[order].push(key);
+        if (order === 'lost') throw new Error('The reply was lost.');
+        return { reference: order };
+      }
+    }
+    @current.EffectHandler('charge', options)
+    class Charge {
+      async deliver({ key, payload: order }) {
+        sends[order].push(key);
+        return { reference: order };
+      }
+
+      settled({ payload: order }) {
+        settled.push(order);
+      }
+    }
+
+    const old = await startVersion(released, database, [OldCharge]);
+    const keys: string[] = [];
+    for (const order in sends) {
+      const job = { account: 'alice', operation: 'pay', key: order, ledger: true };
+      const enqueue = () => old.nest.get(released.EffectOutbox).enqueue('charge', order);
+      keys.push((await old.nest.get(released.IdempotencyService).run(job, enqueue)).key);
+    }
+    await until(async () => (await old.count('IdempotencyEffect', { tries: 1 })) === 3);
+    await old.close();
+
+    const app = await startVersion(current, database, [Charge]);
+    await ageEffects(app, HOUR, ...keys);
+    const done = { name: 'charge', state: 'confirmed', payload: IsNull() };
+    await until(async () => (await app.count('IdempotencyEffect', done)) === 3).finally(() =>
+      app.close(),
+    );
+
+    const [confirmed, lost, unsent] = keys;
+    expect(sends).toEqual({ confirmed: [confirmed], lost: [lost, lost], unsent: [unsent] });
+    expect(settled.sort()).toEqual(['lost', 'unsent']);
+  }, 120_000);
 });
