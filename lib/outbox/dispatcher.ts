@@ -20,6 +20,8 @@ import { UnhandledEffects } from './unhandled-effects.js';
 import type { Worker, WorkerSettings } from './worker.js';
 
 const CHECK_EVERY = 60_000;
+/** Only its timeout frees a `settled` call from a silent connection, however slow the provider is. */
+const MAX_CALL_TIME = 30_000;
 
 /** Runs the workers of this process's handlers, from the app's start to its shutdown. */
 @Injectable()
@@ -79,7 +81,8 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
     // Each `settled` call holds a connection, so they leave half of the pool to requests.
     const share = Math.max(2, Math.floor(this.database.dialect.poolSize / 2));
     const forCalls = { ...settings, concurrency: Math.min(settings.concurrency, share) };
-    const settled = new SettledWorker(handler, forCalls, this.effects, this.calls);
+    const timeout = Math.min(handler.timeout, MAX_CALL_TIME);
+    const settled = new SettledWorker({ ...handler, timeout }, forCalls, this.effects, this.calls);
     const send = new EffectWorker(handler, settings, this.effects, this.sender, () =>
       settled.notify(),
     );

@@ -9,7 +9,7 @@ import { shortTransaction } from './short-transaction.js';
 /** Short, since every idle connection of the pool may have to be tried and dropped in turn. */
 const ANSWER_WITHIN = 3000;
 const FINISH_WITHIN = 15_000;
-const DESTROY_WITHIN = 5000;
+const DISCONNECT_WITHIN = 5000;
 
 export class SilentDatabaseError extends Error {
   constructor() {
@@ -31,10 +31,7 @@ export class BackgroundQueries {
     private readonly dialect: Dialect,
     private readonly ambient: AmbientTransaction,
     private readonly read: (query: Select, runner?: QueryRunner) => Promise<Row[]>,
-  ) {
-    // A connection that never finishes opening cannot be dropped, and the pool would wait for it.
-    ambient.limitDestroy(() => (this.hasSeenSilence ? DESTROY_WITHIN : undefined));
-  }
+  ) {}
 
   /** For a quick read. It costs one statement. */
   select(query: Select): Promise<Row[]> {
@@ -85,7 +82,18 @@ export class BackgroundQueries {
   }
 
   private silent(): Error {
+    if (!this.hasSeenSilence) this.limitDisconnect();
     this.hasSeenSilence = true;
     return new SilentDatabaseError();
+  }
+
+  /**
+   * A connection that never finishes opening cannot be dropped, and the pool would wait for it. The
+   * limit is never removed, since Nest may shut this module down before it destroys the data source.
+   */
+  private limitDisconnect(): void {
+    const { driver } = this.dialect.dataSource;
+    const disconnect = driver.disconnect.bind(driver);
+    driver.disconnect = () => within(DISCONNECT_WITHIN, disconnect());
   }
 }

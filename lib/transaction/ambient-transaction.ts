@@ -1,7 +1,6 @@
 import { Logger, type OnApplicationBootstrap, type OnModuleInit } from '@nestjs/common';
 import type { DataSource, EntityManager, QueryRunner } from 'typeorm';
 import type { Dialect } from '../database/dialect.js';
-import { within } from '../database/within.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
 import { AttemptConnection, type ConnectionSources } from './attempt-connection.js';
@@ -155,15 +154,6 @@ export class AmbientTransaction implements OnModuleInit, OnApplicationBootstrap 
   beforeDestroy(work: () => Promise<void>): void {
     const destroy = this.dataSource.destroy.bind(this.dataSource);
     this.overrides.set(this.dataSource, 'destroy', () => work().then(destroy));
-  }
-
-  /** Has `dataSource.destroy()` stop waiting for the pool after `timeout()`, if that gives a time. */
-  limitDestroy(timeout: () => number | undefined): void {
-    const destroy = this.dataSource.destroy.bind(this.dataSource);
-    this.overrides.set(this.dataSource, 'destroy', () => {
-      const limit = timeout();
-      return limit === undefined ? destroy() : within(limit, destroy());
-    });
   }
 
   uninstall(): void {

@@ -50,9 +50,9 @@ export class TcpProxy implements DatabaseAddress {
     return promise;
   }
 
-  /** The open connections pass on no more data, and with `later` neither do new ones. */
+  /** The open connections pass on nothing more, not even their end. With `later`, neither do new ones. */
   silence({ later = false } = {}): void {
-    for (const socket of this.sockets) this.silent.add(socket);
+    for (const socket of this.sockets) this.mute(socket);
     this.silencesNew = later;
   }
 
@@ -63,6 +63,11 @@ export class TcpProxy implements DatabaseAddress {
   async close(): Promise<void> {
     this.cutAll();
     await once(this.server.close(), 'close');
+  }
+
+  private mute(socket: Socket): void {
+    this.silent.add(socket);
+    socket.allowHalfOpen = true;
   }
 
   private relay(client: Socket): void {
@@ -76,7 +81,7 @@ export class TcpProxy implements DatabaseAddress {
       socket.on('error', () => socket.destroy());
       socket.on('close', () => {
         this.sockets.delete(socket);
-        other.end();
+        if (!this.silent.has(client)) other.end();
       });
     }
 
@@ -85,7 +90,7 @@ export class TcpProxy implements DatabaseAddress {
       client.destroy();
       cut.done();
     };
-    if (this.silencesNew) this.silent.add(client);
+    if (this.silencesNew) this.mute(client);
     const passes = (packet: Buffer) => {
       if (this.silent.has(client)) this.dropped++;
       else this.bytes += packet.length;

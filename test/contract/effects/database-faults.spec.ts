@@ -3,6 +3,7 @@ import {
   describeEach,
   Gate,
   serverDatabases,
+  startApp,
   startProxy,
   until,
   useApp,
@@ -10,7 +11,7 @@ import {
 import { checkOut, CheckoutController, rowOf, untilAtRest, untilState } from './checkout.js';
 import { handlerFor } from './handlers.js';
 import { useProvider } from './provider.js';
-import { startWorker } from './start-worker.js';
+import { dispatch, startWorker } from './start-worker.js';
 
 describeEach(serverDatabases, 'a worker and its database', (database) => {
   const provider = useProvider();
@@ -39,7 +40,14 @@ describeEach(serverDatabases, 'a worker and its database', (database) => {
     provider.script('silent', answer);
     await checkOut(app, 'silent', 'plain');
     const proxy = await startProxy(app.database);
-    const worker = await startWorker(proxy, [blind()], { sweepInterval: 50 });
+    const worker = await startApp(
+      { database: proxy },
+      {
+        providers: [blind()],
+        typeorm: { synchronize: false },
+        idempotency: { dispatch, sweepInterval: 500 },
+      },
+    );
     await answer.reached;
 
     proxy.silence();
@@ -50,11 +58,13 @@ describeEach(serverDatabases, 'a worker and its database', (database) => {
       expect(provider.keysSent(order)).toHaveLength(1);
     }
 
-    // New connections hang too, which takes the longest, so one database shows it.
+    // A new connection that hangs takes the longest, so one database shows it.
+    const later = database === serverDatabases[0];
     const { dropped } = proxy;
-    proxy.silence({ later: database === serverDatabases[0] });
+    proxy.silence({ later });
+    if (later) proxy.cutAll();
     await until(() => proxy.dropped > dropped);
-    await worker.close();
+    await worker.nest.close();
     await proxy.close();
   }, 120_000);
 
