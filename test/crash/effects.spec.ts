@@ -163,10 +163,10 @@ describeEach(serverDatabases, 'effects across processes', (database) => {
   });
 
   it('drains 2,000 effects with three workers, seeded faults, webhooks and a kill', async () => {
-    await enqueueBacklog(app, provider);
+    await enqueueBacklog(app, provider, 2000);
     const [victim] = await Promise.all([startWorker('3s'), startWorker('3s'), startWorker('3s')]);
     const killed = until(() => provider.books.length > 700, 100_000).then(() => victim.kill());
 
-    await Promise.all([auditBacklog(app, provider), killed]);
+    await Promise.all([auditBacklog(app, provider, 2000), killed]);
   }, 150_000);
 });

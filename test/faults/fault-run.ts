@@ -52,7 +52,7 @@ function schedule({ seed, kills, only, split }: Plan): string[] {
 export async function runFaults(plan: Plan): Promise<Result> {
   const args = plan.database === 'postgres' ? ['--deadlock_timeout=50ms'] : [];
   const server = await startServer(plan.database, { durable: true, args });
-  const fleet = new Fleet({ released: plan.released ? 1 : 0 });
+  const fleet = new Fleet({ current: plan.split ? 1 : 3, released: plan.released ? 1 : 0 });
   const bouncer = plan.pgbouncer ? new PgBouncer() : undefined;
   const clients = new Clients(fleet, plan.seed);
   try {

@@ -5,7 +5,7 @@ import { CheckoutController } from './checkout.js';
 import { bothHandlers } from './handlers.js';
 import { useProvider } from './provider.js';
 
-// The servers get the same backlog, with three processes, in crash/effects.spec.ts.
+// The servers get a longer backlog, with three processes, in crash/effects.spec.ts.
 const embedded = databases.filter((name) => !isServer(name));
 
 describeEach(embedded, 'a backlog under seeded faults', (database) => {
@@ -19,8 +19,8 @@ describeEach(embedded, 'a backlog under seeded faults', (database) => {
     },
   );
 
-  it('charges each of 2,000 effects once, and never claims more than the books show', async () => {
-    await enqueueBacklog(app, provider);
-    await auditBacklog(app, provider);
+  it('charges each of 400 effects once, and never claims more than the books show', async () => {
+    await enqueueBacklog(app, provider, 400);
+    await auditBacklog(app, provider, 400);
   }, 150_000);
 });

@@ -7,7 +7,6 @@ import { ageEffects, checkOut, HOUR, statusOf } from './checkout.js';
 import { KINDS } from './handlers.js';
 import type { Fault, PaymentProvider } from './provider.js';
 
-const ORDERS = 250;
 const EFFECTS_EACH = 8;
 const FAULTS: Fault[] = ['lose', 'lose', 'drop', 'delay', 'busy', 'decline'];
 
@@ -16,10 +15,10 @@ function roll(seed: string, sides: number): number {
   return createHash('sha256').update(seed).digest().readUInt32BE() % sides;
 }
 
-export async function enqueueBacklog(app: TestApp, provider: PaymentProvider): Promise<void> {
+export async function enqueueBacklog(app: TestApp, provider: PaymentProvider, size: number): Promise<void> {
   provider.keepsAlive = true;
   provider.fault = (order, tries) => FAULTS[roll(`${order} ${tries}`, 24)];
-  for (let order = 0; order < ORDERS; order++) {
+  for (let order = 0; order < size / EFFECTS_EACH; order++) {
     const effects = Array.from({ length: EFFECTS_EACH }, (_, position) => ({
       name: KINDS[position % 2],
       order: `backlog-${order}-${position}`,
@@ -29,7 +28,7 @@ export async function enqueueBacklog(app: TestApp, provider: PaymentProvider): P
 }
 
 /** Waits for the backlog to drain, with webhooks, and compares the ledger with the books throughout. */
-export async function auditBacklog(app: TestApp, provider: PaymentProvider): Promise<void> {
+export async function auditBacklog(app: TestApp, provider: PaymentProvider, size: number): Promise<void> {
   const lies: unknown[] = [];
   const webhooks: Promise<unknown>[] = [];
   let announced = provider.books.length;
@@ -73,9 +72,9 @@ export async function auditBacklog(app: TestApp, provider: PaymentProvider): Pro
 
   expect(lies).toEqual([]);
   const booked = provider.books.filter(({ order }) => order.startsWith('backlog-'));
-  expect(booked).toHaveLength(ORDERS * EFFECTS_EACH);
-  expect(new Set(booked.map(({ order }) => order)).size).toBe(ORDERS * EFFECTS_EACH);
-  for (let order = 0; order < ORDERS; order++) {
+  expect(booked).toHaveLength(size);
+  expect(new Set(booked.map(({ order }) => order)).size).toBe(size);
+  for (let order = 0; order < size / EFFECTS_EACH; order++) {
     const own = booked.filter((charge) => charge.order.startsWith(`backlog-${order}-`));
     const state = own.some(({ declined }) => declined) ? 'partial' : 'completed';
     expect((await statusOf(app, `backlog-${order}`)).state).toBe(state);
