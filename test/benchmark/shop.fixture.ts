@@ -150,7 +150,12 @@ await serveFixture(
     providers: setup.dispatches ? [Charge, Stall] : [],
     imports: peer ? [peer.NodeIdempotencyModule.forRootAsync(redis)] : [],
     typeorm: { poolSize: POOL_SIZE },
-    idempotency: setup.protection === 'ours' && { sweepInterval: false, console, ...setup.options },
+    idempotency: setup.protection === 'ours' && {
+      connectionTimeout: undefined,
+      sweepInterval: false,
+      console,
+      ...setup.options,
+    },
   },
   {
     heap() {

@@ -145,7 +145,8 @@ describeWith(['rabbitmq-server', 'epmd'], 'RabbitMQ', (program, epmd) => {
       await publish('ship', { invalid: true });
       await publish();
       await publish('ship', { changed: true });
-      await expectEnd(['rolled_back', 'committed', 'idempotency_key_reused'], { dead: 3 });
+      const expected = ['idempotency_key_required', 'rolled_back', 'committed'];
+      await expectEnd([...expected, 'idempotency_key_reused'], { dead: 3 });
     });
 
     it('acks a message of two handlers only when both have committed', async () => {

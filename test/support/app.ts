@@ -39,6 +39,9 @@ export interface AppOptions extends Pick<ModuleMetadata, 'imports' | 'controller
   port?: number;
 }
 
+/** By default a request waits 750 ms for its turn, which a test on a busy machine can exceed. */
+const PATIENT = { connectionTimeout: '10s' } as const;
+
 /** Stands in for authentication. It sets `request.user.id`, the module's default account. */
 class AccountGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean {
@@ -137,7 +140,7 @@ export class TestApp extends HttpClient {
           dataSourceFactory: (options) => (this.dataSource = new DataSource(options!)).initialize(),
         }),
         TypeOrmModule.forFeature(entities, typeorm?.name),
-        ...(idempotency ? [IdempotencyModule.forRoot(idempotency)] : []),
+        ...(idempotency ? [IdempotencyModule.forRoot({ ...PATIENT, ...idempotency })] : []),
         ...imports,
       ],
       controllers,

@@ -12,12 +12,13 @@ export function sendCharge(url: string, key: string, payload: object, signal?: A
 
 /** A handler as an app would write it. It is named for its kind of provider, unless told otherwise. */
 export function handlerFor(provider: { url: string }, kind: Kind, options: Options = {}) {
-  @EffectHandler(options.name ?? kind, {
+  const { name = kind, lookup: _lookup, ...declared } = options;
+  @EffectHandler(name, {
     authority: `${kind}-payments`,
     window: kind === 'plain' ? 0 : '24h',
     backoff: { initial: 10, max: 40 },
     maxTries: 1000,
-    ...options,
+    ...declared,
   })
   class Charge {
     async deliver({ key, payload, signal }) {

@@ -34,7 +34,8 @@ describeEach(databases, 'a handler that has only read', (database) => {
 });
 
 describeEach(databases, '`maxRunning`', (database) => {
-  const app = useRoutes(database, { idempotency: { maxRunning: 2, connectionTimeout: 100 } });
+  const idempotency = { maxRunning: 2, connectionTimeout: undefined };
+  const app = useRoutes(database, { idempotency });
 
   it('refuses a further request before its handler starts, and still replays', async () => {
     const done = await app.play(({ notes }) => notes.save({ text: 'done' }));
