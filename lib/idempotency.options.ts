@@ -30,6 +30,14 @@ export interface LedgerOptions {
    * keeps two attempts with one id from both committing.
    */
   id?: (request: AppValue) => MaybeIdentifier;
+  /**
+   * A short line that says which operation it is, such as "Order 1, Alice, 20.00 EUR". The console
+   * shows its first 200 characters as the title. It is never indexed, or shown in a status.
+   *
+   * It lasts as long as the entry, is encrypted if `encryption` is set, and goes with
+   * `eraseResponses()`. It runs before pipes, and if it throws the request goes on without it.
+   */
+  describe?: (request: AppValue) => string | null | undefined;
   /** The id of the resource that the handler made, read from its result. */
   reference?: (result: AppValue) => MaybeIdentifier;
   /** How long an entry is kept: from its acceptance, or from `release()`. Default `'400d'`. */

@@ -2,7 +2,7 @@ import { Inject, Optional, type Provider } from '@nestjs/common';
 import { APP_FILTER, ApplicationConfig, ModuleRef } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
-import { Actions } from './console/actions.js';
+import { actionProviders } from './console/actions/action.providers.js';
 import { ConsoleRoutes } from './console/console.routes.js';
 import { EntrySearch } from './console/entry-search.js';
 import { Database } from './storage/database.js';
@@ -148,9 +148,9 @@ export const providers: Provider[] = [
   RouteMounter,
   StatusRoutes,
   ConsoleRoutes,
-  Actions,
   EntrySearch,
 
+  ...actionProviders,
   ...ledgerProviders,
   ...outboxProviders,
 ];

@@ -1,6 +1,7 @@
 import type { Type } from '@nestjs/common';
 import type { MigrationInterface } from 'typeorm';
 import { AddIdempotencyCallsAndLinks1798156800003 } from './database/migrations/add-calls-and-links.migration.js';
+import { AddIdempotencyCorrections1798156800004 } from './database/migrations/add-corrections.migration.js';
 import { AddIdempotencySettledCalls1798156800002 } from './database/migrations/add-settled-calls.migration.js';
 import { CreateIdempotencyLedger1798156800001 } from './database/migrations/create-ledger.migration.js';
 import { CreateIdempotencyRecords1798156800000 } from './database/migrations/create-records.migration.js';
@@ -20,4 +21,5 @@ export const idempotencyMigrations: Type<MigrationInterface>[] = [
   CreateIdempotencyLedger1798156800001,
   AddIdempotencySettledCalls1798156800002,
   AddIdempotencyCallsAndLinks1798156800003,
+  AddIdempotencyCorrections1798156800004,
 ];

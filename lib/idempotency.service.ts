@@ -6,6 +6,7 @@ import type { Identifier } from './idempotency.options.js';
 import { RecordRepository } from './keys/record.repository.js';
 import { needsExternal, type EntryDraft } from './ledger/claim/entry-draft.js';
 import { LedgerClaims } from './ledger/claim/ledger-claims.js';
+import { EntryRepository } from './ledger/storage/entry.repository.js';
 import { ANONYMOUS } from './protocol/identity.js';
 import { AmbientTransaction } from './transaction/ambient-transaction.js';
 import { JobTransport, type RunOptions } from './transports/jobs/job.transport.js';
@@ -45,6 +46,7 @@ export class IdempotencyService {
     private readonly ambient: AmbientTransaction,
     private readonly records: RecordRepository,
     private readonly ledger: LedgerClaims,
+    private readonly entries: EntryRepository,
     private readonly jobs: JobTransport,
   ) {}
 
@@ -123,11 +125,13 @@ export class IdempotencyService {
 
   /**
    * Erases the account's stored responses and says how many there were. Its keys stay taken, so no
-   * retry runs again.
+   * retry runs again. What `ledger.describe` gave is erased too, and is not counted.
    *
    * It reads the whole table in batches, and misses an attempt that commits after it.
    */
   async eraseResponses(account: Identifier): Promise<number> {
-    return this.records.eraseResponses(textOf(account, 'The account'));
+    const name = textOf(account, 'The account');
+    await this.entries.eraseDescriptions(name);
+    return this.records.eraseResponses(name);
   }
 }

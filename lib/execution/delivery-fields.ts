@@ -146,10 +146,11 @@ export function ledgerFields(
   { ledger }: Operation,
   request: unknown,
   headers: HeaderFields,
-): { businessId?: string; intent?: string; firstSent?: number } {
+): Pick<Delivery, 'businessId' | 'describe' | 'intent' | 'firstSent'> {
   if (!ledger) return {};
   return {
     businessId: checkedBusinessId(ledger.id?.(request)),
+    describe: () => ledger.describe?.(request),
     intent: header(headers, HEADERS.intent)?.replace(/^"(.*)"$/, '$1'),
     firstSent: firstSentOf(header(headers, HEADERS.firstSent)),
   };

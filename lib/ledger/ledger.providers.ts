@@ -10,6 +10,8 @@ import { COMMITMENTS, LedgerClaims } from './claim/ledger-claims.js';
 import { LedgerSweep } from './storage/ledger-sweep.js';
 import { LedgerTables } from './storage/ledger-tables.js';
 import { OperationLedger } from './operation-ledger.js';
+import { Intents } from './review/intents.js';
+import { ReviewLocks } from './review/review-locks.js';
 import { Reviews } from './review/reviews.js';
 import { StatusReader } from './status/status.reader.js';
 
@@ -29,10 +31,12 @@ export const ledgerProviders: Provider[] = [
   EntryStatements,
   Gaps,
   HorizonRepository,
+  Intents,
   LedgerClaims,
   LedgerSweep,
   LedgerTables,
   OperationLedger,
+  ReviewLocks,
   Reviews,
   StatusReader,
 ];

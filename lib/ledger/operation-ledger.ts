@@ -11,6 +11,7 @@ import type { Signature } from './review/signature.js';
 import { Gaps, type GapCorrection, type GapDeclaration } from './review/gaps.js';
 import { COMMITMENTS } from './claim/ledger-claims.js';
 import { LedgerError } from './ledger.error.js';
+import { Intents } from './review/intents.js';
 import { Reviews, type IssuedIntent, type ReviewTarget } from './review/reviews.js';
 import { StatusReader, type OperationSelector } from './status/status.reader.js';
 
@@ -51,6 +52,7 @@ export class OperationLedger {
     private readonly operations: OperationRegistry,
     private readonly statuses: StatusReader,
     private readonly reviews: Reviews,
+    private readonly intents: Intents,
     private readonly gaps: Gaps,
     @Inject(COMMITMENTS) private readonly commitments: Keyring,
   ) {}
@@ -112,6 +114,16 @@ export class OperationLedger {
       expiresIn: duration(decision.expiresIn ?? INTENT_LIFETIME, '"expiresIn" of authorize()'),
       commitment: digest && this.commitments.fingerprint(digest),
     });
+  }
+
+  /**
+   * Withdraws an intent, which is then refused like a spent one. It may be repeated.
+   *
+   * An intent that has been spent is a `conflict`. While a request for its business id is running,
+   * and so may be spending it, the error is `in_progress`.
+   */
+  revoke(decision: Signature & { intent: string }): Promise<void> {
+    return this.intents.revoke(decision.intent, decision);
   }
 
   /** Call it after a restore, before traffic and dispatch start. Each call declares a gap of its own. */

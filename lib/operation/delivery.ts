@@ -12,6 +12,8 @@ export interface Delivery {
   /** Where it arrived, if one route serves several tenants or controllers. */
   readonly origin?: string;
   readonly businessId?: string;
+  /** Calls `ledger.describe`, which only a delivery that makes an entry needs. */
+  readonly describe?: () => unknown;
   readonly intent?: string;
   /** When the sender says that it first sent the instruction, in epoch milliseconds. */
   readonly firstSent?: number;

@@ -27,7 +27,7 @@ const TRANSIENT_REFUSALS = new Set([401, 403, 408, 425, 429]);
 /** `payload` stands for jobs and messages, which are always retried under the same key. */
 export type HandlerKind = 'route' | 'mutation' | 'payload';
 
-export interface LedgerTerms extends Pick<LedgerOptions, 'id' | 'reference'> {
+export interface LedgerTerms extends Pick<LedgerOptions, 'id' | 'describe' | 'reference'> {
   readonly afterWindow: Exclude<AfterWindow, 'execute'>;
   readonly retention: { startsAt: 'acceptance' | 'release'; duration: number };
   readonly external?: { authority: string; window: number; keyed: boolean };
@@ -154,6 +154,7 @@ function resolveLedger(
   const policy = options.afterWindow ?? defaults.afterWindow;
   return {
     id: callback(given.id, `"ledger.id" of ${owner}`),
+    describe: callback(given.describe, `"ledger.describe" of ${owner}`),
     reference: callback(given.reference, `"ledger.reference" of ${owner}`),
     afterWindow: policy === undefined || policy === 'execute' ? 'reject' : policy,
     retention: resolveRetention(given.retention ?? '400d', window, owner),

@@ -28,6 +28,7 @@ export const ATTEMPT_OPTIONS = {
   maxResponseBytes: true,
   ledger: {
     id: true,
+    describe: true,
     reference: true,
     retention: { afterRelease: true },
     external: { authority: true, window: true, keyed: true },

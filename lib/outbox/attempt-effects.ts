@@ -90,5 +90,7 @@ function newEntry(
     freeOnRefusal: null,
     follows: null,
     origin: null,
+    description: null,
+    alert: null,
   };
 }

@@ -44,6 +44,10 @@ export interface EffectHandler<Payload = AppValue> {
    *
    * If it throws, times out or its process dies, it alone runs again, up to `maxTries` times, and
    * then waits for a person. So it must call no other system: enqueue that.
+   *
+   * An outcome that a person gave in the console can be corrected for 30 days, for which the
+   * payload is kept. This then runs again with the new outcome, and should undo what it wrote for
+   * the old one. An effect that it has already enqueued for the same `state` is not sent again.
    */
   settled?(effect: Effect<Payload>, outcome: EffectOutcome): unknown;
 }

@@ -14,6 +14,8 @@ export interface Finding {
   readonly state: EffectLookup['state'] | 'not-sent';
   readonly reference?: string;
   readonly reason?: string;
+  /** The handler threw or timed out, so `unknown` is not the provider's own answer. */
+  readonly isError?: boolean;
 }
 
 /** One step on an effect: the effect as it was before its lease, and when that lease began. */
@@ -113,6 +115,14 @@ export function outlivesLease(
   if (isSettled(effect)) return false;
   const sentAt = step === 'deliver' ? at : before.lastSentAt;
   return state === 'confirmed' || (state === 'failed' && effect.lastSentAt === sentAt);
+}
+
+/** Whether `outcome` adds nothing to what is known. */
+export function agrees(
+  known: { state: string; reference?: string | null },
+  { state, reference }: Finding,
+): boolean {
+  return known.state === state && (reference === undefined || reference === known.reference);
 }
 
 export function onCallLease(

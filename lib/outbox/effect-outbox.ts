@@ -72,12 +72,13 @@ export class EffectOutbox {
 
   /**
    * Records that the authority has confirmed an effect, as in a webhook. `key` is the effect's, or
-   * a downstream key.
+   * a downstream key. It overrules what a person has settled in the console, while that can be
+   * corrected, and the console then lists the operation.
    *
    * Inside an attempt, it joins that attempt.
    */
   confirm(key: string, { reference }: { reference?: string } = {}): Promise<void> {
-    return this.reviews.settle({ key }, 'confirmed', reference);
+    return this.reviews.settle(key, 'confirmed', reference);
   }
 
   /**
@@ -87,7 +88,7 @@ export class EffectOutbox {
    */
   async settle(key: string, settlement: EffectSettlement): Promise<void> {
     const state = oneOf(settlement.state, ['confirmed', 'failed'] as const, '"state" of settle()');
-    await this.reviews.settle({ key }, state, settlement.reference, settlement);
+    await this.reviews.settle(key, state, settlement.reference, settlement);
   }
 
   /**

@@ -22,12 +22,14 @@ import { EffectRepository } from './effect.repository.js';
 import { HandlerRegistry, type Handler } from './handler.registry.js';
 import { storableReference } from './reference.js';
 
-/** The effect that a decision is about. `version` and `states` are its entry's, as in `ReviewTarget`. */
-export interface EffectTarget {
-  readonly key: string;
-  readonly version?: number;
-  readonly states?: string;
-}
+/**
+ * What a lookup has shown. `early` is a `failed` or `absent` that a try may still overtake,
+ * `unknown` is the provider's own answer, and `unreachable` is the lack of one.
+ */
+export type Verdict = 'confirmed' | 'failed' | 'absent' | 'early' | 'unknown' | 'unreachable';
+
+/** Judges a lookup's finding by the effect as it is now, since a try may have begun meanwhile. */
+export type Answer = (effect: IdempotencyEffect, now: number) => Finding & { verdict: Verdict };
 
 /** The changes that a webhook, a person or the app makes to an effect. */
 @Injectable()
@@ -43,86 +45,61 @@ export class EffectReviews {
 
   /** `signature` is absent where the authority itself reported the state. A repeat changes nothing. */
   async settle(
-    target: EffectTarget,
+    key: string,
     state: 'confirmed' | 'failed',
     reference: string | undefined,
     signature?: Signature,
   ): Promise<void> {
     if (signature) assertSigned(signature);
-    await this.withLockedEffect(
-      target,
-      (editable, effect) => {
-        if (effect.state === state) return;
-        if (isSettled(effect)) {
-          throw new LedgerError(
-            'conflict',
-            `This effect is settled as "${effect.state}", which is final.`,
-          );
-        }
-        if (state === 'failed') assertNotLeased(effect, editable.now);
-        const outcome = {
-          state,
-          reference: storableReference(reference),
-          reason: signature?.reason,
-        };
-        this.effects.settle(editable, effect, outcome, this.handlerOf(effect));
-        editable.addDecision(`effect_${state}`, signature, effect.id);
-      },
-      state,
-    );
-  }
-
-  canCheck(effect: IdempotencyEffect): boolean {
-    const handler = this.handlerOf(effect);
-    if (!handler?.provider.lookup) return false;
-    return effect.state === 'unknown' && !belongsElsewhere(effect, handler);
-  }
-
-  /** Asks the authority now, and sends nothing. */
-  async check(target: EffectTarget, by: string): Promise<Finding['state']> {
-    const { effect: asked, now: askedAt } = await this.find(target.key);
-    const handler = this.handlerOf(asked);
-    if (!handler || !this.canCheck(asked)) {
-      throw new LedgerError(
-        'conflict',
-        'This effect is not in doubt, or this process has no lookup for its authority.',
-      );
-    }
-    const finding = await this.sender.send('lookup', asked, handler, handler.timeout);
-
-    return this.withLockedEffect(target, (editable, effect) => {
-      if (isSettled(effect))
-        throw new LedgerError('conflict', 'This effect has been settled meanwhile.');
-      const question = { before: asked, step: 'lookup', at: askedAt } as const;
-      const counts = isConclusive(question, effect, finding, handler, editable.now);
-      const state = counts ? finding.state : 'unknown';
-      if (state === 'confirmed' || state === 'failed')
-        this.effects.settle(editable, effect, { ...finding, state }, handler);
-      if (state === 'absent') editable.changeEffect(effect, { state: 'pending', token: null });
-      const reason = `The authority answered "${finding.state}"${counts ? '' : ', which settles nothing yet'}.`;
-      editable.addDecision('effect_checked', { by, reason }, effect.id);
-      return state;
+    const outcome = { state, reference: storableReference(reference), reason: signature?.reason };
+    await this.withLockedEffect(key, state, (editable, effect) => {
+      const handler = this.handlerOf(effect);
+      if (!signature && effect.correctableUntil !== null)
+        return this.effects.overrule(editable, effect, outcome.reference, handler);
+      if (effect.state === state) return;
+      if (isSettled(effect)) {
+        throw new LedgerError(
+          'conflict',
+          `This effect is settled as "${effect.state}", which is final.`,
+        );
+      }
+      if (state === 'failed') assertNotLeased(effect, editable.now);
+      this.effects.settle(editable, effect, outcome, handler);
+      editable.addDecision(`effect_${state}`, signature, effect.id);
     });
+  }
+
+  /** `elsewhere`: this process cannot ask, though the effect's own handler may be able to. */
+  lookupFor(effect: IdempotencyEffect): 'here' | 'elsewhere' | 'none' {
+    const handler = this.handlerOf(effect);
+    if (isInline(effect)) return 'none';
+    if (!handler || belongsElsewhere(effect, handler)) return 'elsewhere';
+    return handler.provider.lookup ? 'here' : 'none';
+  }
+
+  /** Asks the authority, if it can and the outcome is still open to its word. Changes nothing. */
+  async ask(id: string): Promise<Answer | undefined> {
+    const found = await this.effects.find(id);
+    if (!found) return undefined;
+    const { effect: before, now: at } = found;
+    const handler = this.handlerOf(before);
+    const isOpen = before.state === 'unknown' || before.correctableUntil !== null;
+    if (!handler || !isOpen || this.lookupFor(before) !== 'here') return undefined;
+
+    const finding = await this.sender.send('lookup', before, handler, handler.timeout);
+    return (effect, now) => {
+      if (finding.state === 'unknown' || finding.state === 'not-sent')
+        return { ...finding, verdict: finding.isError ? 'unreachable' : 'unknown' };
+      const counts = isConclusive({ before, step: 'lookup', at }, effect, finding, handler, now);
+      return { ...finding, verdict: counts ? finding.state : 'early' };
+    };
   }
 
   canRetry(effect: IdempotencyEffect, now: number): boolean {
     return canRestart(effect, this.handlerOf(effect), now);
   }
 
-  /** Makes it, or its `settled` call, due with a fresh count of tries. */
-  async retry(target: EffectTarget, by: string): Promise<void> {
-    await this.withLockedEffect(target, (editable, effect) => {
-      if (!this.canRetry(effect, editable.now)) {
-        throw new LedgerError(
-          'conflict',
-          'This effect is settled, is being tried, or can no longer be resent safely.',
-        );
-      }
-      restart(editable, effect, by);
-    });
-  }
-
-  /** The same for each effect of a name that has stalled and is safe. Gives their number. */
+  /** Restarts each effect of a name that has stalled and is safe. Gives their number. */
   async retryAll(name: string, by: string | undefined): Promise<number> {
     this.tables.assertExist('EffectOutbox.retry()');
     let restarted = 0;
@@ -139,25 +116,32 @@ export class EffectReviews {
     return restarted;
   }
 
-  private async withLockedEffect<T>(
-    { key, version, states }: EffectTarget,
-    decide: (editable: EditableEntry, effect: IdempotencyEffect) => T,
-    settlesAs?: 'confirmed' | 'failed',
-  ): Promise<T> {
+  handlerOf({ mode, name }: IdempotencyEffect): Handler | undefined {
+    return mode === 'outbox' ? this.handlers.named(name) : undefined;
+  }
+
+  /** Call it after a change that may have given a worker something to do. */
+  wake(effect: IdempotencyEffect): void {
+    if (!isInline(effect)) this.dispatcher.notify(effect.name, 'send', 'settled');
+  }
+
+  private async withLockedEffect(
+    key: string,
+    settlesAs: 'confirmed' | 'failed',
+    decide: (editable: EditableEntry, effect: IdempotencyEffect) => void,
+  ): Promise<void> {
     const { effect: found } = await this.find(key);
-    // A console's form, and a call in line, are judged by the entry's other effects too.
-    const effectIds = states === undefined && !isInline(found) ? [found.id] : undefined;
-    const target = { entryId: found.entryId, version, states, effectIds };
-    const result = await this.reviews.withLockedEntry(target, async (editable, transaction) => {
+    // A call in line is judged by the entry's other effects too.
+    const target = { entryId: found.entryId, effectIds: isInline(found) ? undefined : [found.id] };
+    await this.reviews.withLockedEntry(target, async (editable, transaction) => {
       const effect =
-        settlesAs && isInline(found) && key !== found.id
+        isInline(found) && key !== found.id
           ? await this.reviews.callToSettle(editable, key, settlesAs, transaction)
           : editable.effects.find(({ id }) => id === found.id);
       if (!effect) throw notFound();
-      return decide(editable, effect);
+      decide(editable, effect);
     });
-    if (!isInline(found)) this.dispatcher.notify(found.name, 'send', 'settled');
-    return result;
+    this.wake(found);
   }
 
   private async find(key: string): Promise<{ effect: IdempotencyEffect; now: number }> {
@@ -167,13 +151,14 @@ export class EffectReviews {
     }
     throw notFound();
   }
-
-  private handlerOf({ mode, name }: IdempotencyEffect): Handler | undefined {
-    return mode === 'outbox' ? this.handlers.named(name) : undefined;
-  }
 }
 
-function restart(editable: EditableEntry, effect: IdempotencyEffect, by: string | undefined): void {
+/** Makes an effect, or its `settled` call, due with a fresh count of tries. */
+export function restart(
+  editable: EditableEntry,
+  effect: IdempotencyEffect,
+  by: string | undefined,
+): void {
   editable.changeEffect(effect, onRestart(effect, editable.now));
   editable.addDecision('effect_retried', { by }, effect.id);
 }

@@ -5,7 +5,7 @@ import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { Effect, EffectLookup } from './effect-handler.decorator.js';
 import type { Finding } from './effect-machine.js';
 import { EffectTraces } from './effect-traces.js';
-import { EffectNotSentError, effectErrorKindOf } from './effect.errors.js';
+import { EffectNotSentError, effectErrorKindOf, type EffectRefusedError } from './effect.errors.js';
 import { describeWithoutMessage } from './error-frames.js';
 import type { Handler } from './handler.registry.js';
 import { openPayload } from './payload.js';
@@ -40,10 +40,13 @@ export class EffectSender {
       return await this.invoke(step, stored, timeLeft, (effect) => call(step, handler, effect));
     } catch (error) {
       const kind = step === 'deliver' ? effectErrorKindOf(error) : undefined;
-      if (kind === 'refused') return { state: 'failed', reason: (error as Error).message };
+      if (kind === 'refused') {
+        const { message, reference } = error as EffectRefusedError;
+        return { state: 'failed', reason: message, reference: storableReference(reference) };
+      }
       if (kind) return { state: kind };
       this.logFailure(step, stored, error);
-      return { state: 'unknown' };
+      return { state: 'unknown', isError: true };
     }
   }
 

@@ -10,6 +10,13 @@ const VERDICT = Symbol.for('nestjs-typeorm-idempotency.effect-error');
 export class EffectRefusedError extends Error {
   override readonly name = 'EffectRefusedError';
   readonly [VERDICT] = 'refused';
+  /** The provider's id for what it refused, by which the console finds the operation. */
+  readonly reference?: string;
+
+  constructor(message?: string, options?: { cause?: unknown; reference?: string }) {
+    super(message, options);
+    this.reference = options?.reference;
+  }
 }
 
 /** From `deliver`: this try certainly did not act, and a later one may succeed. */

@@ -11,6 +11,7 @@ import { EntryRepository } from '../ledger/storage/entry.repository.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { awaitsSettledCall, isOpen, isSettled } from '../ledger/status/derived-columns.js';
 import {
+  agrees,
   canRestart,
   nextStep,
   onCallLease,
@@ -103,6 +104,10 @@ export class EffectRepository {
     const leased = results.map(({ lease }) => lease.before);
     return this.editEach(leased, true, (editable, effect) => {
       const { lease, finding, isExcused } = byId.get(effect.id) as FinishedTry;
+      if (finding.state === 'confirmed' && effect.correctableUntil !== null) {
+        this.overrule(editable, effect, finding.reference, handler);
+        return savedTryOf(editable, effect);
+      }
       if (effect.state === 'failed' && finding.state === 'confirmed') {
         this.logger.error(
           `The provider has confirmed effect "${effect.name}" with key ${effect.id}, which was ` +
@@ -127,11 +132,29 @@ export class EffectRepository {
     effect: IdempotencyEffect,
     { state, reference, reason }: Finding & { state: 'confirmed' | 'failed' },
     handler: Handler | undefined,
+    isCorrectable = false,
   ): void {
     editable.settleEffect(effect, state, reference, {
+      isCorrectable,
       reason: state === 'failed' ? sealReason(this.keyring, effect.id, reason) : null,
       owesCall: effect.mode === 'outbox' && (!handler || handler.provider.settled !== undefined),
     });
+  }
+
+  /** The authority has confirmed an effect that a person had settled, and its word prevails. */
+  overrule(
+    editable: EditableEntry,
+    effect: IdempotencyEffect,
+    reference: string | undefined,
+    handler: Handler | undefined,
+  ): void {
+    const outcome = { state: 'confirmed', reference } as const;
+    if (agrees(effect, outcome)) return editable.makeFinal(effect);
+    const isNews = effect.state === 'failed' || effect.reference !== null;
+    this.settle(editable, effect, outcome, handler);
+    editable.addDecision('effect_confirmed', {}, effect.id);
+    const isRaised = editable.decisions.some(({ kind }) => kind === 'contradicted');
+    if (isNews && !isRaised) editable.raise('contradicted', effect.id);
   }
 
   /** Gives effects their tries back, unless they have been settled or cannot be sent safely. */

@@ -1,17 +1,12 @@
 import type { Keyring } from '../keys/keyring.js';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
+import { openText, sealText } from '../ledger/sealed-text.js';
 
 const MAX_REASON_LENGTH = 2000;
 
-/** This shape is fixed for good. It holds JSON as text, since MySQL refuses a lone surrogate. */
-interface ReasonColumn {
-  json: string;
-}
-
 export function sealReason(keyring: Keyring, key: string, reason: unknown): object | null {
   if (typeof reason !== 'string' || reason === '') return null;
-  const json = JSON.stringify(reason.slice(0, MAX_REASON_LENGTH));
-  return keyring.seal<ReasonColumn>({ json }, `${key} reason`);
+  return sealText(keyring, reason.slice(0, MAX_REASON_LENGTH), `${key} reason`);
 }
 
 /** `undefined` if there is none, or it cannot be decrypted. */
@@ -19,6 +14,5 @@ export function openReason(
   keyring: Keyring,
   { id, reason }: Pick<IdempotencyEffect, 'id' | 'reason'>,
 ): string | undefined {
-  const column = reason && keyring.open<ReasonColumn>(reason, `${id} reason`);
-  return column ? (JSON.parse(column.json) as string) : undefined;
+  return openText(keyring, reason, `${id} reason`);
 }

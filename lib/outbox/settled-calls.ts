@@ -119,13 +119,25 @@ export class SettledCalls {
     };
     const inserts = await this.edit(lease, options, async (editable, effect, transaction) => {
       markCalled(editable, effect);
-      const added = followUps.close(editable);
+      const added = await this.withoutStored(editable, followUps.close(editable), transaction);
       if (added.length > 0) await this.doubtIfInGap(editable, added, transaction);
       editable.effects.push(...added);
       return added.map((followUp) => this.statements.insertEffect(followUp));
     });
     if (!inserts) throw new DOMException('Another worker has taken the call over.', 'AbortError');
     return inserts;
+  }
+
+  /** After a correction, an earlier call with the same outcome may have enqueued them already. */
+  private async withoutStored(
+    { entry }: EditableEntry,
+    followUps: IdempotencyEffect[],
+    transaction: QueryRunner,
+  ): Promise<IdempotencyEffect[]> {
+    // Most entries have no decision, and so no correction.
+    if (followUps.length === 0 || entry.version === 0) return followUps;
+    const stored = await this.entries.effectsOf([entry.id], transaction);
+    return followUps.filter(({ id }) => !stored.some((effect) => effect.id === id));
   }
 
   /** After a restore, the lost database may have made this call and sent its follow-ups already. */
@@ -183,6 +195,6 @@ export class SettledCalls {
 }
 
 function markCalled(editable: EditableEntry, effect: IdempotencyEffect): undefined {
-  const done = { settledCallTries: null, settledCallDueAt: null, token: null, payload: null };
-  editable.changeEffect(effect, done);
+  editable.changeEffect(effect, { settledCallTries: null, settledCallDueAt: null, token: null });
+  if (effect.correctableUntil === null) editable.makeFinal(effect);
 }

@@ -1,7 +1,6 @@
 import type { MigrationInterface, QueryRunner } from 'typeorm';
-import { tableFor, type TableDefinition } from './table-definition.js';
+import { addToTables, removeFromTables, type TableDefinition } from './table-definition.js';
 
-/** Every new column is nullable, so instances of the earlier version can go on inserting. */
 const ADDITIONS: TableDefinition[] = [
   {
     entity: 'IdempotencyEffect',
@@ -28,17 +27,11 @@ const ADDITIONS: TableDefinition[] = [
 export class AddIdempotencyCallsAndLinks1798156800003 implements MigrationInterface {
   readonly name = 'AddIdempotencyCallsAndLinks1798156800003';
 
-  async up(runner: QueryRunner): Promise<void> {
-    for (const addition of ADDITIONS) {
-      const { name, columns } = tableFor(runner, addition);
-      await runner.addColumns(name, columns.slice(1));
-    }
+  up(runner: QueryRunner): Promise<void> {
+    return addToTables(runner, ADDITIONS);
   }
 
-  async down(runner: QueryRunner): Promise<void> {
-    for (const addition of ADDITIONS) {
-      const { name, columns } = tableFor(runner, addition);
-      for (const column of columns.slice(1)) await runner.dropColumn(name, column.name);
-    }
+  down(runner: QueryRunner): Promise<void> {
+    return removeFromTables(runner, ADDITIONS);
   }
 }

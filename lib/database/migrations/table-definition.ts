@@ -46,3 +46,29 @@ export function tableFor(runner: QueryRunner, definition: TableDefinition): Tabl
   });
   return new Table({ name: driver.buildTableName(name, schema), schema, columns, indices });
 }
+
+/**
+ * Adds the indices, and every column but the primary key. Each must be nullable, so that instances
+ * of the earlier version can go on inserting.
+ */
+export async function addToTables(
+  runner: QueryRunner,
+  additions: TableDefinition[],
+): Promise<void> {
+  for (const addition of additions) {
+    const { name, columns, indices } = tableFor(runner, addition);
+    await runner.addColumns(name, columns.slice(1));
+    await runner.createIndices(name, indices);
+  }
+}
+
+export async function removeFromTables(
+  runner: QueryRunner,
+  additions: TableDefinition[],
+): Promise<void> {
+  for (const addition of additions) {
+    const { name, columns, indices } = tableFor(runner, addition);
+    await runner.dropIndices(name, indices);
+    for (const column of columns.slice(1)) await runner.dropColumn(name, column.name);
+  }
+}

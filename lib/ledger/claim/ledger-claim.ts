@@ -8,6 +8,7 @@ import type { Delivery } from '../../operation/delivery.js';
 import type { LedgerTerms } from '../../operation/operation.js';
 import { isFromElsewhere } from '../../operation/origin.js';
 import { tagOf } from '../../protocol/identity.js';
+import { sealDescription } from '../description.js';
 import type { IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
 import type { IdempotencyIntent } from '../entities/intent.entity.js';
 import { EntryDraft, type DraftOrigin } from './entry-draft.js';
@@ -28,6 +29,7 @@ export interface LedgerStores {
   readonly statements: EntryStatements;
   readonly horizons: HorizonRepository;
   readonly commitments: Keyring;
+  readonly keyring: Keyring;
 }
 
 type ReadName =
@@ -255,6 +257,8 @@ export class LedgerClaim implements Claim {
       freeOnRefusal: this.ledger.freeOnRefusal ? 1 : null,
       follows: null,
       origin: this.delivery.origin ?? null,
+      description: sealDescription(this.stores.keyring, this.key.id, this.delivery),
+      alert: null,
     };
   }
 }

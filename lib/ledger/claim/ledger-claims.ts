@@ -2,7 +2,7 @@ import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { Database } from '../../storage/database.js';
 import type { Run } from '../../keys/claim-result.js';
 import type { Claim, KeyClaim } from '../../keys/claim.js';
-import type { Keyring } from '../../keys/keyring.js';
+import { Keyring } from '../../keys/keyring.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import type { EntryDraft } from './entry-draft.js';
@@ -28,8 +28,10 @@ export class LedgerClaims implements OnModuleInit {
     statements: EntryStatements,
     horizons: HorizonRepository,
     @Inject(COMMITMENTS) commitments: Keyring,
+    keyring: Keyring,
   ) {
-    this.stores = { dialect: database.dialect, tables, statements, horizons, commitments };
+    const { dialect } = database;
+    this.stores = { dialect, tables, statements, horizons, commitments, keyring };
   }
 
   /** A failure is only logged: the app may migrate later, and a first delivery does the same. */

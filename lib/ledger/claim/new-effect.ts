@@ -23,5 +23,6 @@ export function newEffect({ entry, now }: EditableEntry, given: Given): Idempote
     failingSince: null,
     settledCallTries: null,
     settledCallDueAt: null,
+    correctableUntil: null,
   };
 }

@@ -1,8 +1,11 @@
 import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 
 /**
- * The ledger itself decides `held`, `resumed`, `admitted` (it ran after `never_ran`) and `followed`
- * (it ran after a refused entry). A person or the app decides the rest.
+ * The ledger itself decides `held`, `resumed`, `admitted` (it ran after `never_ran`), `followed`
+ * (it ran after a refused entry), `contradicted` (an effect ended otherwise than a person had
+ * decided) and `paid_twice` (a correction came after the business id had acted again). A person or
+ * the app decides the rest. `effect_overridden` and `effect_corrected` precede the settlement that
+ * was made without the authority's answer, or in place of another.
  */
 export type DecisionKind =
   | 'held'
@@ -17,7 +20,14 @@ export type DecisionKind =
   | 'effect_confirmed'
   | 'effect_failed'
   | 'effect_checked'
-  | 'effect_retried';
+  | 'effect_retried'
+  | 'effect_overridden'
+  | 'effect_corrected'
+  | 'revoked'
+  | 'reopened'
+  | 'contradicted'
+  | 'paid_twice'
+  | 'acknowledged';
 
 /** One line of an entry's history. It is never updated, and is deleted only with its entry. */
 @Entity('idempotency_decision')

@@ -5,6 +5,7 @@ import type { EffectState } from '../../protocol/status.js';
 @Entity('idempotency_effect')
 @Index(['name', 'dueAt'])
 @Index(['name', 'settledCallDueAt'])
+@Index(['name', 'settledAt'])
 export class IdempotencyEffect {
   /** The key that the provider is sent. */
   @PrimaryColumn('varchar', { length: 32 })
@@ -37,7 +38,7 @@ export class IdempotencyEffect {
   @Column('varchar', { length: 16 })
   state!: EffectState;
 
-  /** Encrypted if `encryption` is set. Null once it is settled and no `settled` call is owed. */
+  /** Encrypted if `encryption` is set. Null once it is settled for good, and no `settled` call is owed. */
   @Column('json', { select: false, nullable: true })
   payload!: object | null;
 
@@ -91,4 +92,9 @@ export class IdempotencyEffect {
    */
   @Column('bigint', { nullable: true })
   settledCallDueAt!: number | null;
+
+  /** Set while its outcome rests only on a decision in the console, which can be corrected. */
+  @Index()
+  @Column('bigint', { nullable: true })
+  correctableUntil!: number | null;
 }

@@ -13,6 +13,12 @@ export type LocalState = 'committed' | 'refused' | 'unfinished' | 'unknown';
 export type EntryState = 'completed' | 'failed' | 'partial' | 'unknown';
 
 /**
+ * - `contradicted`: an effect has ended otherwise than a person had decided.
+ * - `paid_twice`: a failed effect was corrected after its business id had acted again.
+ */
+export type Alert = 'contradicted' | 'paid_twice';
+
+/**
  * The ledger's row for one business operation. It has no payload. Searches go through 64-bit tags,
  * which are small and which no collation can merge. Times are epoch milliseconds.
  */
@@ -115,4 +121,12 @@ export class IdempotencyEntry {
   /** Where its request arrived, if one route serves several tenants or controllers. */
   @Column('varchar', { length: 64, nullable: true })
   origin!: string | null;
+
+  /** What `ledger.describe` gave. Encrypted if `encryption` is set. */
+  @Column('json', { nullable: true })
+  description!: object | null;
+
+  /** Lists it in the console until a person has dealt with it. It changes no status or answer. */
+  @Column('varchar', { length: 16, nullable: true })
+  alert!: Alert | null;
 }

@@ -14,12 +14,9 @@ import { LedgerError } from '../ledger.error.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 import { awaitsReview, isInline, isSettled } from '../status/derived-columns.js';
 
-/** The entry that a decision is about. With `version`, the decision fails if the entry has changed. */
+/** The entry that a decision is about. */
 export interface ReviewTarget {
   readonly entryId: string;
-  readonly version?: number;
-  /** `statesOf` the entry as it was read, since an effect can change without a new version. */
-  readonly states?: string;
   /** The only effects that the decision needs. */
   readonly effectIds?: string[];
 }
@@ -28,6 +25,13 @@ export interface IssuedIntent {
   /** The value for `Idempotency-Intent`. It is not stored, and cannot be shown again. */
   intent: string;
   expiresAt: Date;
+}
+
+interface IntentTerms {
+  readonly expiresIn: number;
+  /** The hash of the approved parameters, by default the entry's own. */
+  readonly commitment?: string;
+  readonly intent?: string;
 }
 
 export function newIntent(): string {
@@ -54,7 +58,7 @@ export class Reviews {
 
   /** Runs `decide` on the locked entry, unless an attempt is running that would write over it. */
   withLockedEntry<T>(
-    { entryId, version, states, effectIds }: ReviewTarget,
+    { entryId, effectIds }: ReviewTarget,
     decide: (editable: EditableEntry, transaction: QueryRunner) => T | Promise<T>,
   ): Promise<T> {
     return this.entries.edit(
@@ -62,19 +66,7 @@ export class Reviews {
       async ([editable], transaction) => {
         if (!editable)
           throw new LedgerError('not_found', 'The ledger has no entry for this operation.');
-        const isStale =
-          (version !== undefined && version !== editable.entry.version) ||
-          (states !== undefined && states !== statesOf(editable));
-        if (isStale) {
-          throw new LedgerError(
-            'conflict',
-            'This operation has changed since it was read. Look at it again.',
-          );
-        }
-        if (
-          editable.entry.local === 'unfinished' &&
-          (await this.database.isLocked(entryId, transaction))
-        ) {
+        if (await this.isRunning(editable, transaction)) {
           throw new LedgerError(
             'in_progress',
             'An attempt at this operation is running. Wait for it to end.',
@@ -86,6 +78,10 @@ export class Reviews {
     );
   }
 
+  async isRunning({ entry }: EditableEntry, transaction: QueryRunner): Promise<boolean> {
+    return entry.local === 'unfinished' && this.database.isLocked(entry.id, transaction);
+  }
+
   async resolve(
     target: ReviewTarget,
     outcome: 'happened' | 'dismissed' | 'never_ran',
@@ -93,35 +89,9 @@ export class Reviews {
     reference?: string,
   ): Promise<void> {
     assertSigned(signature);
-    await this.withLockedEntry(target, (editable) => {
-      const { entry, effects } = editable;
-      if (entry.hold === outcome) return;
-      if (!awaitsReview(entry, effects)) {
-        const why = entry.hold
-          ? `is settled as "${entry.hold}", which is final`
-          : 'awaits no review';
-        throw new LedgerError('conflict', `This operation ${why}.`);
-      }
-      if (outcome === 'happened') {
-        // A person's decision fills in only what the ledger could not know.
-        if (entry.local === 'unknown')
-          editable.change({ local: 'committed', ...referenceColumns(reference ?? null) });
-        const calls = effects.filter((effect) => isInline(effect) && !isSettled(effect));
-        for (const call of calls)
-          editable.settleEffect(call, 'confirmed', calls.length === 1 ? reference : undefined);
-      }
-      if (outcome === 'never_ran') {
-        if (!mayNeverHaveRun(entry)) {
-          throw new LedgerError(
-            'conflict',
-            'The ledger has a run of this operation, so it cannot run again under its key. Authorize a new one.',
-          );
-        }
-        editable.change({ local: 'unfinished', acceptedAt: editable.now });
-      }
-      closeReview(editable, outcome);
-      editable.addDecision(outcome, signature);
-    });
+    await this.withLockedEntry(target, (editable) =>
+      resolveReview(editable, outcome, signature, reference),
+    );
   }
 
   /** The locked entry's call in line that a downstream key names. It gets a row if it has none. */
@@ -142,36 +112,44 @@ export class Reviews {
     return call;
   }
 
-  /** `commitment` is the hash of the approved parameters, by default the entry's own. */
   async authorize(
     target: ReviewTarget,
     signature: Signature,
-    terms: { expiresIn: number; commitment?: string; intent?: string },
+    terms: IntentTerms,
   ): Promise<IssuedIntent> {
     assertSigned(signature);
-    return this.withLockedEntry(target, async (editable, transaction) => {
-      const { entry, now } = editable;
-      const intent = terms.intent ?? newIntent();
-      const id = intentIdOf(intent);
-      const expiresAt = now + terms.expiresIn;
-      await this.database.execute(
-        this.tables.all.intents.insert({
-          id,
-          entryId: entry.id,
-          scope: businessScopeOf(entry.account, entry.operation, entry.businessId),
-          commitment: terms.commitment ?? entry.commitment,
-          issuedAt: now,
-          expiresAt,
-          spentBy: null,
-        }),
-        transaction,
-      );
-      if (awaitsReview(entry, editable.effects)) closeReview(editable, 'authorized');
-      // The intent is swept with this entry, which also records who allowed the next operation.
-      keepUntil(editable, expiresAt + entry.retention);
-      editable.addDecision('authorized', signature, id);
-      return { intent, expiresAt: new Date(expiresAt) };
-    });
+    return this.withLockedEntry(target, (editable, transaction) =>
+      this.issue(editable, transaction, signature, terms),
+    );
+  }
+
+  async issue(
+    editable: EditableEntry,
+    transaction: QueryRunner,
+    signature: Signature,
+    terms: IntentTerms,
+  ): Promise<IssuedIntent> {
+    const { entry, now } = editable;
+    const intent = terms.intent ?? newIntent();
+    const id = intentIdOf(intent);
+    const expiresAt = now + terms.expiresIn;
+    await this.database.execute(
+      this.tables.all.intents.insert({
+        id,
+        entryId: entry.id,
+        scope: businessScopeOf(entry.account, entry.operation, entry.businessId),
+        commitment: terms.commitment ?? entry.commitment,
+        issuedAt: now,
+        expiresAt,
+        spentBy: null,
+      }),
+      transaction,
+    );
+    if (awaitsReview(entry, editable.effects)) closeReview(editable, 'authorized');
+    // The intent is swept with this entry, which also records who allowed the next operation.
+    editable.keepUntil(expiresAt + entry.retention);
+    editable.addDecision('authorized', signature, id);
+    return { intent, expiresAt: new Date(expiresAt) };
   }
 
   /** Starts the retention of the entries that wait for a release, and returns their number. */
@@ -187,20 +165,48 @@ export class Reviews {
   }
 
   /** Oldest first. */
-  async history(entryId: string): Promise<IdempotencyDecision[]> {
+  async history(entryId: string, transaction?: QueryRunner): Promise<IdempotencyDecision[]> {
     const { decisions } = this.tables.all;
     const query = decisions.select().where({ entryId }).orderBy('decision.position');
-    return decisions.read(await this.database.select(query));
+    return decisions.read(await this.database.select(query, transaction));
   }
+}
+
+export function resolveReview(
+  editable: EditableEntry,
+  outcome: 'happened' | 'dismissed' | 'never_ran',
+  signature: Signature,
+  reference?: string,
+): void {
+  const { entry, effects } = editable;
+  if (entry.hold === outcome) return;
+  if (!awaitsReview(entry, effects)) {
+    const why = entry.hold ? `is settled as "${entry.hold}", which is final` : 'awaits no review';
+    throw new LedgerError('conflict', `This operation ${why}.`);
+  }
+  if (outcome === 'happened') {
+    // A person's decision fills in only what the ledger could not know.
+    if (entry.local === 'unknown')
+      editable.change({ local: 'committed', ...referenceColumns(reference ?? null) });
+    const calls = effects.filter((effect) => isInline(effect) && !isSettled(effect));
+    for (const call of calls)
+      editable.settleEffect(call, 'confirmed', calls.length === 1 ? reference : undefined);
+  }
+  if (outcome === 'never_ran') {
+    if (!mayNeverHaveRun(entry)) {
+      throw new LedgerError(
+        'conflict',
+        'The ledger has a run of this operation, so it cannot run again under its key. Authorize a new one.',
+      );
+    }
+    editable.change({ local: 'unfinished', acceptedAt: editable.now });
+  }
+  closeReview(editable, outcome);
+  editable.addDecision(outcome, signature);
 }
 
 /** Restarts the retention: once the entry is swept, the same request could be held again. */
 function closeReview(editable: EditableEntry, hold: HoldState): void {
   editable.change({ hold });
-  keepUntil(editable, editable.now + editable.entry.retention);
-}
-
-function keepUntil(editable: EditableEntry, time: number): void {
-  const { retainUntil } = editable.entry;
-  if (retainUntil !== null && retainUntil < time) editable.change({ retainUntil: time });
+  editable.keepUntil(editable.now + editable.entry.retention);
 }

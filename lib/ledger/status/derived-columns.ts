@@ -2,7 +2,7 @@ import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { EntryState, IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
 
 /** How long an effect may be pending before a person is shown it. */
-const OVERDUE_AFTER = 5 * 60_000;
+export const OVERDUE_AFTER = 5 * 60_000;
 
 /** All that an entry's columns may depend on. Of the numbers, only the lowest and null may matter. */
 export type EffectFacts = Pick<
@@ -11,7 +11,7 @@ export type EffectFacts = Pick<
 >;
 type EntryFacts = Pick<
   IdempotencyEntry,
-  'local' | 'hold' | 'retainUntil' | 'attentionSince' | 'freeOnRefusal'
+  'local' | 'hold' | 'retainUntil' | 'attentionSince' | 'freeOnRefusal' | 'alert'
 >;
 
 /** The columns of an entry that follow from its other columns and its effects. */
@@ -66,12 +66,23 @@ export function awaitsReview(entry: EntryFacts, effects: readonly EffectFacts[])
 }
 
 /** A handler that succeeded through one call in line did without those that were refused. */
-function neededOf(effects: readonly EffectFacts[]): readonly EffectFacts[] {
+export function neededOf(effects: readonly EffectFacts[]): readonly EffectFacts[] {
   if (!effects.some((effect) => isInline(effect) && effect.state === 'confirmed')) return effects;
   return effects.filter((effect) => !isInline(effect) || effect.state !== 'failed');
 }
 
 export function deriveColumns(
+  entry: EntryFacts,
+  effects: readonly EffectFacts[],
+  now: number,
+): DerivedColumns {
+  const derived = deriveFromEffects(entry, effects, now);
+  // An alert does not stop the sweep, since an app without the console could never clear it.
+  if (entry.alert) derived.attentionSince = Math.min(entry.attentionSince ?? now, now);
+  return derived;
+}
+
+function deriveFromEffects(
   entry: EntryFacts,
   effects: readonly EffectFacts[],
   now: number,

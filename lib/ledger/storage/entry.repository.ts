@@ -1,11 +1,22 @@
 import { Injectable } from '@nestjs/common';
-import { In, Not, type FindOptionsWhere, type QueryRunner, type SelectQueryBuilder } from 'typeorm';
+import {
+  In,
+  IsNull,
+  MoreThanOrEqual,
+  Not,
+  type FindOptionsWhere,
+  type QueryRunner,
+  type SelectQueryBuilder,
+} from 'typeorm';
+import { tagOf } from '../../protocol/identity.js';
 import { Database } from '../../storage/database.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { EditableEntry, type EffectGroup } from './editable-entry.js';
 import { EntryStatements } from './entry-statements.js';
 import { LedgerTables } from './ledger-tables.js';
+
+const ERASE_BATCH = 500;
 
 export interface EditOptions {
   /** Reads only these effects, so that the traffic does not grow with an entry's other effects. */
@@ -30,9 +41,27 @@ export class EntryRepository {
     return entries.read(await this.database.select(entries.select().where(where)));
   }
 
-  async effectsOf(entryIds: string[]): Promise<IdempotencyEffect[]> {
+  async effectsOf(entryIds: string[], transaction?: QueryRunner): Promise<IdempotencyEffect[]> {
     if (entryIds.length === 0) return [];
-    return this.tables.all.effects.read(await this.database.select(this.selectEffects(entryIds)));
+    const rows = await this.database.select(this.selectEffects(entryIds), transaction);
+    return this.tables.all.effects.read(rows);
+  }
+
+  async eraseDescriptions(account: string): Promise<void> {
+    if (!(await this.tables.isMigrated())) return;
+    const { entries } = this.tables.all;
+    const described = { accountTag: tagOf(account), description: Not(IsNull()) };
+    for (let from = 0; ;) {
+      const batch = entries
+        .select(['id', 'acceptedAt'])
+        .where({ ...described, acceptedAt: MoreThanOrEqual(from) })
+        .orderBy('entry.acceptedAt');
+      const found = entries.read(await this.database.select(batch.limit(ERASE_BATCH)));
+      if (found.length === 0) return;
+      const ids = found.map(({ id }) => id);
+      await this.database.execute(entries.update({ description: null }).where({ id: In(ids) }));
+      from = found.at(-1)?.acceptedAt ?? from;
+    }
   }
 
   /**

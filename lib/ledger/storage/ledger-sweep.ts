@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import { In } from 'typeorm';
+import { In, IsNull } from 'typeorm';
 import { Database } from '../../storage/database.js';
 import { SWEEP_TIMEOUT, type Sweepable } from '../../keys/sweeper.js';
 import { HorizonRepository } from './horizon.repository.js';
@@ -16,6 +16,32 @@ export class LedgerSweep implements Sweepable {
 
   async sweep(limit: number): Promise<number> {
     if (!this.tables.exist) return 0;
+    const ended = this.tables.isUsed ? await this.endCorrections(limit) : 0;
+    return Math.max(ended, await this.deleteEntries(limit));
+  }
+
+  /** Erases the payloads that were kept in case of a correction. */
+  private endCorrections(limit: number): Promise<number> {
+    const { effects } = this.tables.all;
+    const expired = effects
+      .select(['id'])
+      .where({ settledCallTries: IsNull() })
+      .andWhere(`effect.correctableUntil <= ${this.database.nowSql}`)
+      .orderBy('effect.correctableUntil')
+      .limit(limit)
+      .setOnLocked('skip_locked');
+
+    return this.database.background.transaction(async (transaction) => {
+      const found = effects.read(await this.database.selectForUpdate(expired, transaction));
+      for (const { id } of found) {
+        const erase = effects.update({ correctableUntil: null, payload: null }).where({ id });
+        await this.database.execute(erase, transaction);
+      }
+      return found.length;
+    }, SWEEP_TIMEOUT);
+  }
+
+  private deleteEntries(limit: number): Promise<number> {
     const { entries, effects, decisions, intents } = this.tables.all;
     const expired = entries
       .select(['id', 'operation', 'acceptedAt'])

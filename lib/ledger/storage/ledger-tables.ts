@@ -63,18 +63,28 @@ export class LedgerTables {
   /** Rejects if the app needs the ledger, and its tables are those of an earlier version. */
   async assertMigrated(): Promise<void> {
     if (!this.user) return;
-    const { effects } = this.all;
-    const has = (property: keyof IdempotencyEffect): Promise<boolean> =>
-      this.database.select(effects.select([property]).where('1 = 0')).then(
-        () => true,
-        () => false,
-      );
     // An app that has no tables yet may create them after its boot.
-    if ((await has('downstreamKey')) || !(await has('id'))) return;
+    if ((await this.isMigrated()) || !(await this.has('id'))) return;
     throw new Error(
       `${this.user} needs the ledger, but its tables in data source "${this.database.name}" are ` +
         `from an earlier version, so no effect can be stored or read. Add ` +
         `...idempotencyMigrations to its migrations, and run them before the app starts.`,
+    );
+  }
+
+  /** An app that uses no ledger may list its entities, and yet have old tables or none. */
+  async isMigrated(): Promise<boolean> {
+    return this.exist && this.has('correctableUntil');
+  }
+
+  get isUsed(): boolean {
+    return this.user !== undefined;
+  }
+
+  private has(property: keyof IdempotencyEffect): Promise<boolean> {
+    return this.database.select(this.all.effects.select([property]).where('1 = 0')).then(
+      () => true,
+      () => false,
     );
   }
 }

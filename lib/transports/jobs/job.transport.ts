@@ -126,6 +126,7 @@ function deliveryOf<Input>(job: RunOptions<Input>, operation: Operation): Delive
     ...digestOf({ body: job.input }),
     ...(operation.ledger && {
       businessId: checkedBusinessId(operation.ledger.id?.(job.input)),
+      describe: () => operation.ledger?.describe?.(job.input),
       intent: job.intent,
       firstSent: timeOf(job.firstSent),
     }),
