@@ -119,7 +119,7 @@ export class SettledCalls {
     };
     const inserts = await this.edit(lease, options, async (editable, effect, transaction) => {
       markCalled(editable, effect);
-      const added = await this.withoutStored(editable, followUps.close(editable), transaction);
+      const added = await this.withoutStored(editable, followUps.close(editable), connection);
       if (added.length > 0) await this.doubtIfInGap(editable, added, transaction);
       editable.effects.push(...added);
       return added.map((followUp) => this.statements.insertEffect(followUp));
@@ -132,11 +132,12 @@ export class SettledCalls {
   private async withoutStored(
     { entry }: EditableEntry,
     followUps: IdempotencyEffect[],
-    transaction: QueryRunner,
+    { session }: AttemptConnection,
   ): Promise<IdempotencyEffect[]> {
     // Most entries have no decision, and so no correction.
     if (followUps.length === 0 || entry.version === 0) return followUps;
-    const stored = await this.entries.effectsOf([entry.id], transaction);
+    // The bare runner takes no gap locks, and its snapshot is newer than any earlier call.
+    const stored = await this.entries.effectsOf([entry.id], session?.runner);
     return followUps.filter(({ id }) => !stored.some((effect) => effect.id === id));
   }
 

@@ -1,7 +1,7 @@
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { EffectOutbox } from 'nestjs-typeorm-idempotency';
-import { Not, Repository } from 'typeorm';
+import { IsNull, Repository } from 'typeorm';
 import type { LineItemDto } from '../products/line-item.dto.js';
 import { ProductsService } from '../products/products.service.js';
 import { Order } from './order.entity.js';
@@ -28,6 +28,7 @@ export class OrdersService {
       total: price * quantity,
       status: 'new',
       shipment: null,
+      chargeKey: null,
     });
   }
 
@@ -42,13 +43,16 @@ export class OrdersService {
   }
 
   /** An order that support has let be paid a second time is still shipped once. */
-  async markPaid(id: number): Promise<void> {
-    const { affected } = await this.orders.update({ id, status: Not('paid') }, { status: 'paid' });
+  async markPaid(id: number, chargeKey: string): Promise<void> {
+    const { affected } = await this.orders.update({ id, chargeKey: IsNull() }, { chargeKey });
     if (affected) await this.effects.enqueue('ship', { orderId: id } satisfies ShipRequest);
+    await this.orders.update(id, { status: 'paid', chargeKey });
   }
 
-  async markDeclined(id: number): Promise<void> {
+  /** A paid order stays paid, unless support has found that its own charge did not happen. */
+  async markDeclined(id: number, chargeKey: string): Promise<void> {
     await this.orders.update({ id, status: 'new' }, { status: 'declined' });
+    await this.orders.update({ id, chargeKey }, { status: 'declined' });
   }
 
   async markShipped(id: number, shipment = 'unknown'): Promise<void> {

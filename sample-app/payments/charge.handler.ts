@@ -34,8 +34,10 @@ export class ChargeHandler implements EffectHandler<ChargeRequest> {
       body: JSON.stringify({ amount: payload.amount, card: payload.card }),
       signal,
     });
-    if (response.status === HttpStatus.PAYMENT_REQUIRED)
-      throw new EffectRefusedError('The card was declined.');
+    if (response.status === HttpStatus.PAYMENT_REQUIRED) {
+      const declined = (await response.json()) as Charge;
+      throw new EffectRefusedError('The card was declined.', { reference: declined.id });
+    }
     // Any other error leaves the charge unknown, and it is sent again under the same key.
     const { id } = await read<Charge>(response);
     return { reference: id };
@@ -50,9 +52,9 @@ export class ChargeHandler implements EffectHandler<ChargeRequest> {
   }
 
   /** Its writes, and the shipment that they enqueue, commit exactly once, whoever settled the charge. */
-  async settled({ payload }: Effect<ChargeRequest>, { state }: EffectOutcome): Promise<void> {
-    if (state === 'confirmed') await this.orders.markPaid(payload.orderId);
-    else await this.orders.markDeclined(payload.orderId);
+  async settled({ key, payload }: Effect<ChargeRequest>, { state }: EffectOutcome): Promise<void> {
+    if (state === 'confirmed') await this.orders.markPaid(payload.orderId, key);
+    else await this.orders.markDeclined(payload.orderId, key);
   }
 }
 

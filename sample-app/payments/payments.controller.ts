@@ -12,6 +12,7 @@ import {
 import { ApiAcceptedResponse, ApiBearerAuth, ApiOkResponse } from '@nestjs/swagger';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { AccountId } from '../accounts/account-id.decorator.js';
+import type { Account } from '../accounts/account.entity.js';
 import { CustomerGuard } from '../accounts/customer.guard.js';
 import { CheckoutDto } from './checkout.dto.js';
 import { PaymentStatusDto } from './payment-status.dto.js';
@@ -31,6 +32,7 @@ export class PaymentsController {
       // Whatever the keys, two tabs cannot pay for one order, unless its card has been declined.
       id: ({ body }: { body?: CheckoutDto }) => body?.orderId,
       freeOnRefusal: true,
+      describe: ({ body, user }: { body?: CheckoutDto; user: Account }) => `Order ${body?.orderId}, ${user.id}`,
       reference: (payment: Payment) => payment.id,
     },
     afterWindow: 'hold',

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
-import { EffectHandler } from 'nestjs-typeorm-idempotency';
+import { EffectHandler, IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { sweep } from 'nestjs-typeorm-idempotency/testing';
 import { DataSource } from 'typeorm';
 import type { AppOptions } from '../support/app.js';
 import { type TestApp, until } from '../support/index.js';
@@ -33,8 +34,11 @@ describe('the tables of format 1', () => {
 
   it('serve an app that has none', async () => {
     const app = await openShop(undefined, { controllers: [], typeorm: unmigrated() } as AppOptions);
-    const result = await runJob(app, 'clear-job').finally(() => app.close());
+    onTestFinished(() => app.close());
+    const result = await runJob(app, 'clear-job');
+    await sweep(app.nest);
 
+    expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toBeGreaterThan(0);
     expect(result).toMatchObject({ at: new Date(0) });
     expect(app.logs.filter(({ level }) => level !== 'log')).toEqual([
       { level: 'warn', text: expect.stringContaining('no handler has taken it') },

@@ -6,6 +6,7 @@ import { INTENT_LIFETIME } from '../../ledger/operation-ledger.js';
 import { resolveReview, Reviews, statesOf } from '../../ledger/review/reviews.js';
 import { isSettled } from '../../ledger/status/derived-columns.js';
 import { EffectReviews, restart, type Answer } from '../../outbox/effect-reviews.js';
+import { tagOf } from '../../protocol/identity.js';
 import { Cases, type Case } from './cases.js';
 import {
   commandOf,
@@ -104,11 +105,13 @@ export class Actions {
   }
 }
 
-/** Takes "already happened" or "dismiss" back. The calls that it confirmed are corrected singly. */
+/** Takes back the decision that closed a review. Calls that it confirmed are corrected one by one. */
 function reopen({ editable, entry, history }: Case, command: Command): void {
   // Only a review commits an entry that has no response.
   if (entry.hold === 'happened' && entry.local === 'committed' && entry.responseStatus === null)
     editable.change({ local: 'unknown', ...referenceColumns(null) });
+  // It had given its business id up.
+  if (entry.hold === 'never_ran') editable.change({ local: 'unknown', permit: tagOf(entry.id) });
   editable.change({ hold: history.some(({ kind }) => kind === 'held') ? 'open' : null });
   editable.addDecision('reopened', command);
 }

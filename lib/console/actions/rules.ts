@@ -49,6 +49,9 @@ const ENTRY_ACTIONS = [
   'authorize',
 ] as const;
 
+/** `authorized` is taken back by revoking its intent. */
+const UNDOABLE: readonly IdempotencyEntry['hold'][] = ['happened', 'dismissed', 'never_ran'];
+
 const SETTLED = 'Its outcome has been recorded already.';
 const NOT_SENT = 'It is waiting to be sent, so it has not happened.';
 const NO_REVIEW = 'There is no open review to close.';
@@ -85,9 +88,7 @@ export function obstacleTo({ action, effect: id, intent }: Choice, facts: Facts)
     case 'allow':
       return !mayNeverHaveRun(entry) && 'This request has run, or its review is closed.';
     case 'reopen':
-      return (
-        entry.hold !== 'happened' && entry.hold !== 'dismissed' && 'There is no closed review.'
-      );
+      return !UNDOABLE.includes(entry.hold) && 'There is no closed review to take back.';
     case 'acknowledge':
       return entry.alert === null && 'There is nothing left to deal with.';
     case 'revoke': {
