@@ -1,4 +1,5 @@
 import { Keyring } from '../../lib/keys/keyring.js';
+import { openDescription } from '../../lib/ledger/description.js';
 import {
   businessScopeOf,
   callIdOf,
@@ -7,6 +8,7 @@ import {
   followUpOriginOf,
   intentIdOf,
 } from '../../lib/ledger/identities.js';
+import { openReason } from '../../lib/outbox/reason.js';
 import { openPayload } from '../../lib/outbox/payload.js';
 import { contractOf } from '../../lib/operation/operation.contract.js';
 import { resolveOperation } from '../../lib/operation/operation.js';
@@ -51,6 +53,14 @@ describe('stored formats', () => {
     };
 
     expect(new Keyring([secret], '').open(stored, 'row')).toEqual({ text: 'paid' });
+  });
+
+  it('open a reason and a description, each under the name of its column', () => {
+    const keyring = new Keyring([secret], '');
+    const sealedFor = (place: string) => keyring.seal({ json: '"Zoë"' }, place);
+
+    expect(openReason(keyring, { id: 'a', reason: sealedFor('a reason') })).toBe('Zoë');
+    expect(openDescription(keyring, { id: 'a', description: sealedFor('a description') })).toBe('Zoë');
   });
 
   it("keep the keys that providers are sent, and the ledger's ids", () => {

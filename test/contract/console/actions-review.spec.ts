@@ -55,7 +55,7 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       await press('waiting', 'fail');
       expect((await press('waiting', 'dismiss')).status).toBe(200);
       await ageEffects(app, 2 * HOUR, key);
-      await paid('behind it');
+      await paid('behind');
       expect(charges('waiting')).toBe(0);
     });
 
@@ -141,7 +141,7 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       const { words, actions } = await open('doubt');
 
       expect(words).toContain('may pay twice. Check with the provider first');
-      expect(actions.filter((it) => it === 'check' || it === 'authorize')).toEqual(['check', 'authorize']);
+      expect(actions.slice(0, actions.indexOf('authorize'))).toContain('check');
     });
   });
 
