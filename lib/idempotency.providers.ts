@@ -2,9 +2,7 @@ import { Inject, Optional, type Provider } from '@nestjs/common';
 import { APP_FILTER, ApplicationConfig, ModuleRef } from '@nestjs/core';
 import { getDataSourceToken } from '@nestjs/typeorm';
 import type { DataSource } from 'typeorm';
-import { actionProviders } from './console/actions/action.providers.js';
-import { ConsoleRoutes } from './console/console.routes.js';
-import { EntrySearch } from './console/entry-search.js';
+import { consoleProviders } from './console/console.providers.js';
 import { Database } from './storage/database.js';
 import { Admission } from './execution/admission.js';
 import { Executor } from './execution/executor.js';
@@ -147,10 +145,8 @@ export const providers: Provider[] = [
   IdempotencyService,
   RouteMounter,
   StatusRoutes,
-  ConsoleRoutes,
-  EntrySearch,
 
-  ...actionProviders,
+  ...consoleProviders,
   ...ledgerProviders,
   ...outboxProviders,
 ];

@@ -1,10 +1,7 @@
+import type { ExecutionContext } from '@nestjs/common';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
 import { rawOf } from '../transports/http/platform.js';
-import { isAction, needsReason, type Command } from './actions.js';
-import type { EntryDetails } from './entry-search.js';
 
-export const MAX_REASON = 2000;
-export const MAX_REFERENCE = 255;
 const MAX_FORM_BYTES = 16 * 1024;
 
 export type ConsoleRequest = (IncomingMessage | { raw: IncomingMessage }) & {
@@ -13,6 +10,10 @@ export type ConsoleRequest = (IncomingMessage | { raw: IncomingMessage }) & {
   readonly query?: unknown;
   readonly body?: unknown;
 };
+
+export function requestOf(context: ExecutionContext): ConsoleRequest {
+  return context.switchToHttp().getRequest<ConsoleRequest>();
+}
 
 /** A field of a query or form, trimmed since it may have been pasted. Empty counts as absent. */
 export function field(fields: unknown, name: string): string | undefined {
@@ -51,47 +52,4 @@ async function readWhole(stream: AsyncIterable<Buffer>): Promise<Buffer | undefi
     if (size <= MAX_FORM_BYTES) chunks.push(chunk);
   }
   return size <= MAX_FORM_BYTES ? Buffer.concat(chunks) : undefined;
-}
-
-/** Parses a form into a command, or returns what is wrong with it. */
-export function commandOf(
-  form: unknown,
-  { entry, effects }: EntryDetails,
-  by: string,
-): Command | string {
-  const text = (name: string): string => field(form, name) ?? '';
-  const [action, reason, effect, intent] = [
-    text('action'),
-    text('reason'),
-    text('effect'),
-    text('intent'),
-  ];
-  const incomplete =
-    'The form did not arrive whole. Open the operation again, and use its buttons.';
-  if (!isAction(action) || !/^\d{1,9}$/.test(text('version'))) return incomplete;
-
-  const isOnEffect = ['check', 'retry', 'confirm', 'fail'].includes(action);
-  if (isOnEffect && !effects.some(({ id }) => id === effect)) return incomplete;
-  if (needsReason(action) && !(reason && reason.length <= MAX_REASON)) {
-    return 'This decision is kept with its reason. Give one, of up to 2,000 characters.';
-  }
-  if (action === 'authorize') {
-    if (!/^[0-9a-f]{48}$/.test(intent)) return incomplete;
-    if (text('confirmed') !== 'yes') return 'Confirm that you know this may cause a second effect.';
-  }
-  const reference = field(form, 'reference');
-  if (reference && reference.length > MAX_REFERENCE) {
-    return `A reference has at most ${MAX_REFERENCE} characters.`;
-  }
-  return {
-    action,
-    entryId: entry.id,
-    version: Number(text('version')),
-    states: text('states'),
-    by,
-    reason,
-    effect,
-    reference,
-    intent,
-  };
 }

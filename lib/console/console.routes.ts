@@ -1,45 +1,34 @@
 import { Inject, Injectable, type ExecutionContext } from '@nestjs/common';
-import { RouteMounter, type Route } from '../transports/http/routes/route-mounter.js';
 import type { ConsoleOptions, IdempotencyModuleOptions } from '../idempotency.options.js';
 import { OPTIONS } from '../idempotency.tokens.js';
-import { intentIdOf } from '../ledger/identities.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { LedgerError } from '../ledger/ledger.error.js';
 import type { StoredResponse } from '../operation/delivery.js';
 import { textOf } from '../operation/identifier.js';
-import { EffectReviews } from '../outbox/effect-reviews.js';
-import { ACTIONS, Actions, isAction } from './actions.js';
-import {
-  commandOf,
-  field,
-  isSameOrigin,
-  readForm,
-  type ConsoleRequest,
-} from './console-request.js';
-import { EntrySearch, FILTERS, type EntryDetails, type Filters } from './entry-search.js';
-import { messagePage, redirect, respond, type Links } from './pages/layout.js';
-import { listPage } from './pages/list.page.js';
-import { intentPage, operationPage } from './pages/operation.page.js';
+import { RouteMounter, type Route } from '../transports/http/routes/route-mounter.js';
+import { Actions } from './actions/actions.js';
+import { Backlog } from './actions/backlog.js';
+import type { Fields } from './actions/command.js';
+import { field, isSameOrigin, readForm, requestOf } from './console-request.js';
+import { ConsoleViews } from './console.views.js';
+import { leaveNotice, takeNotice } from './notice-cookie.js';
+import { intentPage } from './pages/intents.js';
+import { messagePage, redirect, respond } from './pages/layout.js';
 
-/** The page for support staff: plain HTML and forms, with no script. */
+type Post = (context: ExecutionContext, form: Fields, by: string) => Promise<StoredResponse>;
+
+/** The pages for support staff: plain HTML and forms, with no script. */
 @Injectable()
 export class ConsoleRoutes {
   private readonly options?: ConsoleOptions;
-  private readonly links: Links;
 
   constructor(
     @Inject(OPTIONS) { console: options }: IdempotencyModuleOptions,
     tables: LedgerTables,
     private readonly mounter: RouteMounter,
-    private readonly search: EntrySearch,
+    private readonly views: ConsoleViews,
     private readonly actions: Actions,
-    private readonly effects: EffectReviews,
+    private readonly backlog: Backlog,
   ) {
-    const base = options?.path ?? '';
-    this.links = {
-      list: () => mounter.urlOf(base),
-      operation: (id) => mounter.urlOf(base, 'operations', id),
-    };
     if (!options) return;
     tables.assertExist('The console');
     if (!options.guards?.length) {
@@ -61,10 +50,13 @@ export class ConsoleRoutes {
     const { options } = this;
     if (!options) return;
     const path = 'operations/:id';
+    const decide = this.withForm(options, this.decide.bind(this));
+    const decideAll = this.withForm(options, this.decideAll.bind(this));
     const routes: Route[] = [
-      { name: 'list', method: 'GET', path: '', handle: (context) => this.list(requestOf(context)) },
-      { name: 'show', method: 'GET', path, handle: (context) => this.show(requestOf(context)) },
-      { name: 'decide', method: 'POST', path, handle: (context) => this.decide(context, options) },
+      { name: 'list', method: 'GET', path: '', handle: (context) => this.list(context) },
+      { name: 'decideAll', method: 'POST', path: '', handle: decideAll },
+      { name: 'show', method: 'GET', path, handle: (context) => this.show(context) },
+      { name: 'decide', method: 'POST', path, handle: decide },
     ];
     await this.mounter.mount(
       'console',
@@ -73,72 +65,88 @@ export class ConsoleRoutes {
     );
   }
 
-  private async list({ query }: ConsoleRequest): Promise<StoredResponse> {
-    const given = FILTERS.map((name) => [name, field(query, name)]).filter(([, value]) => value);
-    const filters = Object.fromEntries(given) as Filters;
-    const listing = await this.search.list(filters, field(query, 'after'));
-    return respond(this.links, listPage(this.links, filters, listing));
+  private async list(context: ExecutionContext): Promise<StoredResponse> {
+    const { views } = this;
+    const notice = takeNotice(context, views.links.list());
+    const page = await views.list((name) => field(requestOf(context).query, name), { notice });
+    return respond(views.links, page);
   }
 
-  private async show(request: ConsoleRequest): Promise<StoredResponse> {
-    const details = await this.open(request);
-    if (!details) return this.notFound();
-    // Anyone can write `?done=` into a link, so the notice is checked against the last decision.
-    const done = field(request.query, 'done');
-    const isDone = isAction(done) && details.decisions.at(-1)?.kind === ACTIONS[done].kind;
-    const page = operationPage(
-      this.links,
-      details,
-      this.effects,
-      isDone ? ACTIONS[done].notice : undefined,
-    );
-    return respond(this.links, page);
+  private async show(context: ExecutionContext): Promise<StoredResponse> {
+    const { views } = this;
+    const id = entryIdIn(context);
+    const page =
+      id && (await views.story(id, { notice: takeNotice(context, views.links.operation(id)) }));
+    return page ? respond(views.links, page) : this.notFound();
   }
 
   private async decide(
     context: ExecutionContext,
-    options: ConsoleOptions,
+    form: Fields,
+    by: string,
   ): Promise<StoredResponse> {
-    const request = requestOf(context);
-    const refuse = (status: number, message: string, back: string): StoredResponse =>
-      respond(this.links, messagePage('Nothing was changed', message, back), status);
-    if (!isSameOrigin(request))
-      return refuse(403, 'This request did not come from the console itself.', this.links.list());
-
-    const form = await readForm(request);
-    const details = await this.open(request);
-    if (!details) return this.notFound();
-    const url = this.links.operation(details.entry.id);
-    const by = textOf(await options.actor(request, context), `The console's "actor"`);
-    const command = commandOf(form, details, by);
-    if (typeof command === 'string') return refuse(400, command, url);
-
-    try {
-      await this.actions.perform(command);
-    } catch (error) {
-      if (error instanceof LedgerError) return refuse(409, error.message, url);
-      throw error;
-    }
-    if (command.action !== 'authorize') return redirect(`${url}?done=${command.action}`);
+    const { links } = this.views;
+    const id = entryIdIn(context);
+    if (!id) return this.notFound();
+    const { status, message, issued, needsOverride } = await this.actions.perform(id, form, by);
     // No redirect, which would put the intent into a URL and so into logs.
-    const issued = (await this.open(request))?.intents.find(
-      ({ id }) => id === intentIdOf(command.intent),
-    );
-    return issued
-      ? respond(this.links, intentPage(url, command.intent, issued.expiresAt))
-      : this.notFound();
+    if (issued) return respond(links, intentPage(links.operation(id), issued));
+    if (status === 200) return redirectWithNotice(context, links.operation(id), message);
+
+    const refusal = { message, typed: form, needsOverride };
+    const page = await this.views.story(id, { refusal });
+    return page ? respond(links, page, status) : this.notFound();
   }
 
-  private async open({ params: { id = '' } }: ConsoleRequest): Promise<EntryDetails | undefined> {
-    return /^[0-9a-f]{32}$/.test(id) ? this.search.open(id) : undefined;
+  private async decideAll(
+    context: ExecutionContext,
+    form: Fields,
+    by: string,
+  ): Promise<StoredResponse> {
+    const { views } = this;
+    const { status, message } = await this.backlog.perform(form, by);
+    if (status === 200) return redirectWithNotice(context, views.links.list(), message);
+    const page = await views.list(() => undefined, { refusal: { message, typed: form } });
+    return respond(views.links, page, status);
+  }
+
+  /** Lets only the console's own forms through to `post`. */
+  private withForm(options: ConsoleOptions, post: Post): Route['handle'] {
+    return async (context) => {
+      const request = requestOf(context);
+      if (!isSameOrigin(request)) {
+        const message = 'This request did not come from the console itself.';
+        return this.refuse(403, 'Nothing was changed', message);
+      }
+      const form = await readForm(request);
+      const by = textOf(await options.actor(request, context), `The console's "actor"`);
+      return post(context, (name) => field(form, name), by);
+    };
   }
 
   private notFound(): StoredResponse {
-    const message = 'The ledger has no such entry. It may have passed its retention.';
-    return respond(this.links, messagePage('Not found', message, this.links.list()), 404);
+    return this.refuse(
+      404,
+      'Not found',
+      'We have no record of this. It may be too old to be kept.',
+    );
+  }
+
+  private refuse(status: number, title: string, message: string): StoredResponse {
+    const { links } = this.views;
+    return respond(links, messagePage(title, message, links.list()), status);
   }
 }
 
-function requestOf(context: ExecutionContext): ConsoleRequest {
-  return context.switchToHttp().getRequest<ConsoleRequest>();
+function entryIdIn(context: ExecutionContext): string | undefined {
+  return /^[0-9a-f]{32}$/.exec(requestOf(context).params.id ?? '')?.[0];
+}
+
+function redirectWithNotice(
+  context: ExecutionContext,
+  url: string,
+  notice: string,
+): StoredResponse {
+  leaveNotice(context, url, notice);
+  return redirect(url);
 }

@@ -1,110 +1,171 @@
 import { Injectable } from '@nestjs/common';
-import type { SelectQueryBuilder } from 'typeorm';
-import { Database } from '../storage/database.js';
-import type { IdempotencyDecision } from '../ledger/entities/decision.entity.js';
-import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
+import { In, type ObjectLiteral, type SelectQueryBuilder } from 'typeorm';
 import type { IdempotencyEntry } from '../ledger/entities/entry.entity.js';
-import type { IdempotencyIntent } from '../ledger/entities/intent.entity.js';
-import { EntryRepository } from '../ledger/storage/entry.repository.js';
-import { businessTagsOf, effectIdsIn } from '../ledger/identities.js';
+import { effectIdsIn, intentIdOf } from '../ledger/identities.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { Reviews } from '../ledger/review/reviews.js';
 import { tagOf } from '../protocol/identity.js';
 import { parseKey } from '../protocol/key.js';
+import { Database } from '../storage/database.js';
+import { CAUSES, causeSql, type Cause } from './causes.js';
+import { spellingsOf, wordsOf } from './spellings.js';
 
 const PAGE_SIZE = 25;
 
+/** No index has the entries of one id in order of time, so no more than this many are read. */
+const MAX_MATCHES = 50;
+
 export const FILTERS = ['account', 'operation', 'key', 'businessId', 'reference'] as const;
 
+/** Each must match exactly. */
 export type Filters = Partial<Record<(typeof FILTERS)[number], string>>;
 
 export interface Listing {
-  readonly rows: { entry: IdempotencyEntry; effects: IdempotencyEffect[] }[];
-  readonly now: number;
-  readonly isFirstPage: boolean;
+  readonly entries: IdempotencyEntry[];
   /** The cursor of the following page, if there is one. */
   readonly next?: string;
+  /** So many entries have the id that some are left out. */
+  readonly isPartial?: boolean;
 }
 
-/** Everything that the ledger stores about one operation. */
-export interface EntryDetails {
-  readonly entry: IdempotencyEntry;
-  readonly effects: IdempotencyEffect[];
-  readonly decisions: IdempotencyDecision[];
-  /** The intents that were issued on it, and the one that it spent. */
-  readonly intents: IdempotencyIntent[];
-  /** The entries that took its business id after it was refused. */
-  readonly followers: IdempotencyEntry[];
-  readonly isRunning: boolean;
-  readonly now: number;
-}
+type Query = SelectQueryBuilder<IdempotencyEntry>;
 
-/** The console's reads. Each follows an index and a cursor, so none slows as the ledger grows. */
+/** Finds entries for the console. Each read follows an index, so none slows as the ledger grows. */
 @Injectable()
 export class EntrySearch {
   constructor(
     private readonly database: Database,
     private readonly tables: LedgerTables,
-    private readonly entries: EntryRepository,
-    private readonly reviews: Reviews,
   ) {}
 
-  /** Lists the matching entries, newest first. With no filter, those that need a person, oldest first. */
-  async list(filters: Filters, cursor = ''): Promise<Listing> {
-    const isSearch = Object.values(filters).some(Boolean);
-    const by = isSearch ? 'acceptedAt' : 'attentionSince';
-    const now = await this.database.now();
-    const query = this.selectMatching(filters);
-    if (!isSearch) query.andWhere('entry.attentionSince <= :now', { now });
-
-    const [past, direction] = isSearch ? (['<', 'DESC'] as const) : (['>', 'ASC'] as const);
-    const [, at, id] = /^(\d{1,15})-([0-9a-f]{32})$/.exec(cursor) ?? [];
-    if (at && id) {
-      query
-        .andWhere(`entry.${by} ${past}= :at`, { at: Number(at) })
-        .andWhere(`(entry.${by} ${past} :at OR entry.id ${past} :id)`, { id });
-    }
-    query
-      .orderBy(`entry.${by}`, direction)
-      .addOrderBy('entry.id', direction)
-      .limit(PAGE_SIZE + 1);
-    const found = this.tables.all.entries.read(await this.database.select(query));
-
-    const page = found.slice(0, PAGE_SIZE);
-    const effects = await this.entries.effectsOf(page.map((entry) => entry.id));
-    const last = found.length > PAGE_SIZE ? page.at(-1) : undefined;
-    return {
-      rows: page.map((entry) => ({
-        entry,
-        effects: effects.filter(({ entryId }) => entryId === entry.id),
-      })),
-      now,
-      isFirstPage: at === undefined,
-      next: last && `${last[by]}-${last.id}`,
-    };
+  /** The entries that need a person, oldest first. */
+  waiting(now: number, cause?: Cause, cursor?: string): Promise<Listing> {
+    const query = this.tables.all.entries.select().where('entry.attentionSince <= :now', { now });
+    if (cause) query.andWhere(`${causeSql(this.tables.all)} = ${CAUSES.indexOf(cause)}`);
+    return this.page([query], 'attentionSince', cursor);
   }
 
-  async open(id: string): Promise<EntryDetails | undefined> {
-    const [entry] = await this.entries.findBy({ id });
-    if (!entry) return undefined;
-    const { intents } = this.tables.all;
-    const intentRows = await this.database.select(
-      intents.select().where([{ entryId: id }, { spentBy: id }]),
+  /** How many entries need a person, for each cause that some have. */
+  async count(now: number): Promise<[Cause, number][]> {
+    const query = this.tables.all.entries
+      .select([])
+      .addSelect(causeSql(this.tables.all), 'cause')
+      .addSelect('COUNT(*)', 'total')
+      .where('entry.attentionSince <= :now', { now })
+      .groupBy('cause');
+    const rows = await this.database.select(query);
+    return CAUSES.flatMap((cause, place) =>
+      rows
+        .filter((row) => Number(row.cause) === place)
+        .map(({ total }): [Cause, number] => [cause, Number(total)]),
     );
-    const { account, operation, businessId } = entry;
-    const tags = businessId === null ? undefined : businessTagsOf(account, operation, businessId);
-    return {
-      entry,
-      followers: tags ? await this.entries.findBy({ ...tags, follows: id }) : [],
-      effects: await this.entries.effectsOf([id]),
-      decisions: await this.reviews.history(id),
-      intents: intents.read(intentRows),
-      isRunning: entry.local === 'unfinished' && (await this.database.isLocked(id)),
-      now: await this.database.now(),
-    };
   }
 
-  private selectMatching(filters: Filters): SelectQueryBuilder<IdempotencyEntry> {
+  /** The entries that match every filter, newest first. */
+  filter(filters: Filters, cursor?: string): Promise<Listing> {
+    return this.page([this.selectMatching(filters)], 'acceptedAt', cursor);
+  }
+
+  /** Takes the text as one value, and if nothing has it, as words such as "Order 1" or "Alice 1". */
+  async search(text: string, filters: Filters, cursor?: string): Promise<Listing> {
+    const whole = spellingsOf(text);
+    const named = await this.named(whole, filters);
+    const listed = await this.listed(whole, filters, cursor);
+    if (named.entries.length + listed.entries.length > 0) {
+      // Order 1 comes before the orders of account 1.
+      const first = cursor ? [] : named.entries;
+      return { ...named, ...listed, entries: [...first, ...listed.entries] };
+    }
+
+    const words = wordsOf(text).flatMap(spellingsOf);
+    if (words.length === 0) return listed;
+    for (const accounts of [words, undefined]) {
+      const found = await this.named(words, filters, accounts);
+      if (found.entries.length > 0) return found;
+    }
+    return this.listed(words, filters, cursor);
+  }
+
+  /** The entries that have one of the values as an id, key or reference, and one of the `accounts`. */
+  private async named(values: string[], filters: Filters, accounts?: string[]): Promise<Listing> {
+    const tags = values.map((value) => tagOf(value));
+    const id = await this.entryIdsFor(values);
+    const wanted = { businessTag: tags, keyTag: tags, referenceTag: tags, id };
+    const entries: IdempotencyEntry[] = [];
+    let isPartial = false;
+    for (const [column, among] of Object.entries(wanted)) {
+      const query = firstWith(this.selectMatching(filters), column, among);
+      if (accounts) {
+        // The sum keeps the database off the account's index, under which it may have any number.
+        // Tags are integers, which SQLite would not take a parameter for beside a sum.
+        query.andWhere(`entry.accountTag + 0 IN (${accounts.map((it) => tagOf(it)).join()})`);
+      }
+      const found = await this.read(query);
+      isPartial ||= found.length > MAX_MATCHES;
+      entries.push(...found.slice(0, MAX_MATCHES).sort((a, b) => b.acceptedAt - a.acceptedAt));
+    }
+    return { entries, isPartial };
+  }
+
+  /** The values that may be an entry's id, and the entries of the effects and intents that they name. */
+  private async entryIdsFor(values: string[]): Promise<string[]> {
+    const { effects, intents } = this.tables.all;
+    const ids = values.flatMap(effectIdsIn);
+    const tags = values.map((value) => tagOf(value));
+    const sources = [
+      firstWith(effects.select(['entryId']), 'referenceTag', tags),
+      firstWith(effects.select(['entryId']), 'id', ids),
+      firstWith(intents.select(['entryId']), 'id', [...ids, ...values.map(intentIdOf)]),
+    ];
+    const found = [...ids];
+    for (const source of sources) {
+      const rows = await this.database.select(source);
+      found.push(...rows.map(({ entryId }) => entryId as string));
+    }
+    return found;
+  }
+
+  /** The entries that have one of the values as their account or operation. */
+  private listed(values: string[], filters: Filters, cursor?: string): Promise<Listing> {
+    const queries = [...new Set(values)].flatMap((value) => [
+      this.selectMatching(filters).andWhere({ accountTag: tagOf(value) }),
+      this.selectMatching(filters).andWhere({ operation: value }),
+    ]);
+    return this.page(queries, 'acceptedAt', cursor);
+  }
+
+  /** Merges the queries' pages, since an index keeps the order for only one value at a time. */
+  private async page(
+    queries: Query[],
+    by: 'acceptedAt' | 'attentionSince',
+    cursor = '',
+  ): Promise<Listing> {
+    const [past, direction] =
+      by === 'acceptedAt' ? (['<', 'DESC'] as const) : (['>', 'ASC'] as const);
+    const [, at, id] = /^(\d{1,15})-([0-9a-f]{32})$/.exec(cursor) ?? [];
+    const found = new Map<string, IdempotencyEntry>();
+    for (const query of queries) {
+      if (at && id) {
+        query
+          .andWhere(`entry.${by} ${past}= :at`, { at: Number(at) })
+          .andWhere(`(entry.${by} ${past} :at OR entry.id ${past} :id)`, { id });
+      }
+      query.orderBy(`entry.${by}`, direction).addOrderBy('entry.id', direction);
+      for (const entry of await this.read(query.limit(PAGE_SIZE + 1))) found.set(entry.id, entry);
+    }
+    const sorted = [...found.values()].sort(
+      (a, b) => Number(a[by]) - Number(b[by]) || (a.id < b.id ? -1 : 1),
+    );
+    if (direction === 'DESC') sorted.reverse();
+    const entries = sorted.slice(0, PAGE_SIZE);
+    const last = sorted.length > PAGE_SIZE ? entries.at(-1) : undefined;
+    return { entries, next: last && `${last[by]}-${last.id}` };
+  }
+
+  private async read(query: Query): Promise<IdempotencyEntry[]> {
+    return this.tables.all.entries.read(await this.database.select(query));
+  }
+
+  private selectMatching(filters: Filters): Query {
     const { account, operation, key, businessId, reference } = filters;
     const query = this.tables.all.entries.select();
     if (account) query.andWhere({ accountTag: tagOf(account) });
@@ -134,4 +195,16 @@ export class EntrySearch {
       { tag: tagOf(reference), effectIds },
     ];
   }
+}
+
+/** Ordered by the column, or the limit could lead a database to scan the table for early matches. */
+function firstWith<Entity extends ObjectLiteral>(
+  query: SelectQueryBuilder<Entity>,
+  column: string,
+  values: string[],
+): SelectQueryBuilder<Entity> {
+  return query
+    .andWhere({ [column]: In(values) })
+    .orderBy(`${query.alias}.${column}`)
+    .limit(MAX_MATCHES + 1);
 }

@@ -1,145 +1,202 @@
-import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
-import { mayNeverHaveRun, newIntent } from '../../ledger/review/reviews.js';
-import { isInline, isSettled } from '../../ledger/status/derived-columns.js';
-import type { Action } from '../actions.js';
-import { MAX_REASON, MAX_REFERENCE } from '../console-request.js';
-import type { EntryDetails } from '../entry-search.js';
-import { html, type Html } from './html.js';
+import { newIntent, statesOf } from '../../ledger/review/reviews.js';
+import { isSettled } from '../../ledger/status/derived-columns.js';
+import { MAX_REASON, MAX_REFERENCE, type Action } from '../actions/command.js';
+import type { Offer } from '../actions/rules.js';
+import type { EntryDetails } from '../stories.js';
+import { hidden, html, postForm, type Html } from './html.js';
+import type { Refusal } from './layout.js';
+import { isAnyCall } from './words.js';
 
-/** Where forms are posted, and the entry's state when they were rendered, to detect a stale form. */
-export interface Target {
+export interface Try extends EntryDetails {
+  readonly offers: Offer[];
+}
+
+/** A try's forms: where they are posted, and the one that has just been refused. */
+export interface Target extends Try {
   readonly url: string;
-  readonly version: number;
-  readonly states: string;
+  readonly refusal?: Refusal;
+  /** On any try of its story. */
+  readonly hasOpenIntent: boolean;
 }
 
-export interface AvailableActions {
-  canCheck(effect: IdempotencyEffect): boolean;
-  canRetry(effect: IdempotencyEffect, now: number): boolean;
-}
+/** The heading that unfolds a form, what it will do, and its button. */
+type Wording = [heading: string, explanation: string, button: string];
 
-const REASON = html`<label
-  >Reason <input type="text" name="reason" required autocomplete="off" maxlength="${MAX_REASON}"
-/></label>`;
+const WORDING: Record<Exclude<Action, 'check' | 'retry'>, Wording> = {
+  confirm: [
+    'It happened',
+    'Use this if you have found it in the provider’s own records. It sends nothing to the provider.',
+    'Record that it happened',
+  ],
+  fail: [
+    'It did not happen',
+    'It will not be sent again, and the customer may then be able to try again.',
+    'Record that it did not happen',
+  ],
+  correct: [
+    'Correct this decision',
+    'Both the decision and its correction stay in the timeline.',
+    'Save the correction',
+  ],
+  happened: [
+    'Already happened',
+    'The customer has what they asked for. This closes the review, and runs nothing.',
+    'Close as already happened',
+  ],
+  dismiss: [
+    'Dismiss the request',
+    'This closes the review, and the request will not be run again. It undoes nothing that has been done.',
+    'Dismiss: do not run it',
+  ],
+  allow: [
+    'It never ran',
+    'It will run when the customer sends it again. If it did run before, they may pay twice.',
+    'Let it run',
+  ],
+  reopen: [
+    'The review was wrong',
+    'The earlier decision stays in the timeline.',
+    'Reopen the review',
+  ],
+  acknowledge: [
+    'I have dealt with it',
+    'This takes it off the list. It refunds nothing, and sends nothing.',
+    'Mark as dealt with',
+  ],
+  authorize: [
+    'Allow it to be done again',
+    'This is not a retry. It lets the same request be carried out once more, which can mean a second charge.',
+    'Authorize a new operation',
+  ],
+  revoke: ['Take it back', 'It can then no longer be used.', 'Revoke the authorization'],
+};
 
-const REFERENCE = html`<label
-  >Reference, if it happened
-  <input type="text" name="reference" autocomplete="off" maxlength="${MAX_REFERENCE}"
-/></label>`;
-
-const ANY_CALL = html`<p>
-  This stands for every key that starts with the prefix. If any of them was acted on, it happened.
-</p>`;
+const CANCEL: Wording = [
+  'Stop it',
+  'It will never be sent, and the app is told that it did not happen.',
+  'Do not send it',
+];
 
 /** Enter in a field presses the first button, and no decision should be made by default. */
 const NO_DEFAULT = html`<button disabled hidden></button>`;
 
-function hidden(name: string, value: string | number): Html {
-  return html`<input type="hidden" name="${name}" value="${value}" />`;
-}
-
-function button(action: Action, text: string): Html {
-  return html`<button name="action" value="${action}">${text}</button>`;
-}
-
-function form({ url, version, states }: Target, content: Html): Html {
-  return html`<form method="post" action="${url}" enctype="text/plain">
-    ${hidden('version', version)}${hidden('states', states)}${content}
-  </form>`;
-}
-
-export function effectForms(
-  target: Target,
-  effect: IdempotencyEffect,
-  available: AvailableActions,
-  now: number,
-): Html | false {
-  const subject = hidden('effect', effect.id);
-  if (isSettled(effect)) {
-    const retry = html`${subject}
-      <div class="buttons safe">${button('retry', 'Retry: update this app')}</div>
-      <p class="quiet">This sends nothing to ${effect.authority}.</p>`;
-    return available.canRetry(effect, now) && form(target, retry);
-  }
-  const safe = [
-    available.canCheck(effect) && button('check', 'Check with the authority'),
-    available.canRetry(effect, now) && button('retry', 'Retry: same operation'),
-  ].filter(Boolean);
-  return html`${
-      safe.length > 0 &&
-      form(
-        target,
-        html`${subject}
-          <div class="buttons safe">${safe}</div>
-          <p class="quiet">
-            ${safe.length > 1 ? 'Neither can' : 'This cannot'} cause a second effect.
-          </p>`,
-      )
-    }
-    <details>
-      <summary>Settle it from what you have found at ${effect.authority}</summary>
-      ${form(
-        target,
-        html`${subject}${NO_DEFAULT}
-          <p>Settling is final, and sends nothing.</p>
-          ${isInline(effect) && effect.downstreamKey === null && ANY_CALL} ${REASON} ${REFERENCE}
-          <div class="buttons">
-            ${button('confirm', 'Settle: it happened')}
-            ${button('fail', 'Settle: it did not happen')}
-          </div>`,
-      )}
-    </details>`;
-}
-
-export function reviewForm(target: Target, { entry, effects }: EntryDetails): Html {
-  // The ledger takes a person's reference only for what it could not know itself.
-  const takesReference =
-    entry.local === 'unknown' ||
-    effects.filter((effect) => isInline(effect) && !isSettled(effect)).length === 1;
-  return html`<section class="card">
-    <h2>Close the review</h2>
-    <p>Either answer is final, and runs nothing. The same request will not be run afterwards.</p>
-    ${form(
-      target,
-      html`${NO_DEFAULT}${REASON}${takesReference && REFERENCE}
-        <div class="buttons">
-          ${button('happened', 'Settle: already happened')}
-          ${button('dismiss', 'Dismiss: do not run it')}
-        </div>`,
-    )}
-  </section>`;
-}
-
-export function allowForm(target: Target, { entry }: EntryDetails): Html | false {
+/** Whether the refused form is this offer's. */
+export function wasPosted({ action, effect, intent }: Offer, { typed }: Refusal): boolean {
   return (
-    mayNeverHaveRun(entry) &&
-    html`<section class="card">
-      <h2>Let it run</h2>
-      <p>
-        If you have found that this request never ran, it can run when the caller sends it again. If
-        it did run, that <strong>may cause a second effect</strong>.
-      </p>
-      ${form(target, html`${NO_DEFAULT}${REASON}${button('allow', 'It never ran: let it run')}`)}
-    </section>`
+    typed('action') === action &&
+    (effect === undefined || typed('effect') === effect) &&
+    (intent === undefined || typed('intent') === intent)
   );
 }
 
-/** The intent is generated into the form, so that a second click shows the same one. */
-export function authorizeForm(target: Target): Html {
-  return html`<section class="card apart">
-    <h2>Authorize a new operation</h2>
+/** Checking and retrying take one click. Every other decision unfolds, and needs a reason. */
+export function forms(target: Target, offers: Offer[], extra?: Html): Html {
+  const quick = offers.filter(({ action }) => action === 'check' || action === 'retry');
+  const warnings = quick.flatMap((offer) => offer.warnings);
+  return html`${warningsOf(warnings)}
+  ${quick.length > 0 && html`<div class="buttons">${quick.map((it) => quickForm(target, it))}</div>`}
+  ${offers.map((offer) => decisionForm(target, offer, extra))}`;
+}
+
+export function quickForm(target: Target, offer: Offer, text?: string): Html {
+  const effect = target.effects.find(({ id }) => id === offer.effect);
+  const retry = effect && isSettled(effect) ? 'Retry updating the app' : 'Retry sending it';
+  const label = text ?? (offer.action === 'check' ? 'Check with the provider' : retry);
+  return form(target, offer, button(offer, label, offer.action === 'check' ? 'primary' : ''));
+}
+
+/** `extra` goes between an authorization's warnings and its form. */
+function decisionForm(target: Target, offer: Offer, extra?: Html): Html | false {
+  const { action } = offer;
+  if (action === 'check' || action === 'retry') return false;
+  const effect = target.effects.find(({ id }) => id === offer.effect);
+  const isCancel = action === 'fail' && effect?.state === 'pending';
+  const [heading, explanation, label] = isCancel ? CANCEL : WORDING[action];
+  const refusal = target.refusal && wasPosted(offer, target.refusal) ? target.refusal : undefined;
+  const isRisky = action === 'authorize' || action === 'allow';
+  const isOpen = refusal !== undefined || action === 'acknowledge';
+
+  const content = html`${NO_DEFAULT}${inputs(target, offer, refusal)}
+  ${button(offer, label, isRisky ? 'danger' : '')}`;
+  return html`<details class="decision" ${isOpen && 'open'}>
+    <summary>${heading}</summary>
     <p>
-      This is not a retry. It lets the same request act once more under a new key, so it
-      <strong>may cause a second effect</strong>, such as a second charge.
+      ${explanation}
+      ${effect && isAnyCall(effect) && 'If anything that was sent under its key went through, it happened.'}
     </p>
-    ${form(
-      target,
-      html`${hidden('intent', newIntent())}${NO_DEFAULT}${REASON}
-        <label class="confirmation"
-          ><input type="checkbox" name="confirmed" value="yes" required /> I understand that this
-          may cause a second effect</label
-        >
-        ${button('authorize', 'Authorize a new operation')}`,
-    )}
-  </section>`;
+    ${warningsOf(offer.warnings)} ${action === 'authorize' && extra} ${form(target, offer, content)}
+  </details>`;
+}
+
+function inputs(target: Target, offer: Offer, refusal?: Refusal): (Html | false | undefined)[] {
+  const typed = (name: string): string | undefined => refusal?.typed(name);
+  const text = (name: string, label: string, maxLength: number): Html =>
+    html`<label
+      >${label}
+      <input
+        type="text"
+        name="${name}"
+        value="${typed(name)}"
+        maxlength="${maxLength}"
+        autocomplete="off"
+        ${name === 'reason' && 'required'}
+      />
+    </label>`;
+  const choice = (type: string, name: string, value: string, label: string, needed = false): Html =>
+    html`<label class="choice">
+      <input
+        type="${type}"
+        name="${name}"
+        value="${value}"
+        ${needed && 'required'}
+        ${typed(name) === value && name !== 'confirmed' && 'checked'}
+      />
+      ${label}
+    </label>`;
+  const isAuthorize = offer.action === 'authorize';
+  // Shown only once the provider has given no answer, so that it is not ticked out of habit.
+  const showsOverride = offer.takesOverride && (refusal?.needsOverride ?? typed('override'));
+
+  return [
+    offer.action === 'correct' &&
+      html`<fieldset>
+        <legend>What is true?</legend>
+        ${choice('radio', 'state', 'confirmed', 'It happened', true)}
+        ${choice('radio', 'state', 'failed', 'It did not happen', true)}
+      </fieldset>`,
+    text('reason', 'Reason', MAX_REASON),
+    offer.takesReference && text('reference', 'Reference, if there is one', MAX_REFERENCE),
+    Boolean(showsOverride) &&
+      choice('checkbox', 'override', 'yes', 'Go ahead without the provider’s answer, in my name'),
+    isAuthorize &&
+      target.hasOpenIntent &&
+      choice(
+        'checkbox',
+        'keep',
+        'yes',
+        'Keep the open authorizations too, instead of replacing them',
+      ),
+    isAuthorize &&
+      choice('checkbox', 'confirmed', 'yes', 'I understand that the customer may pay twice', true),
+  ];
+}
+
+/** It carries the entry's state, so that a stale form is noticed. */
+function form(target: Target, { action, effect, intent }: Offer, content: Html): Html {
+  const fields = {
+    version: target.entry.version,
+    states: statesOf(target),
+    effect,
+    // Generated into the form, so that a second click shows the same one.
+    intent: action === 'authorize' ? newIntent() : intent,
+  };
+  return postForm(target.url, html`${hidden(fields)}${content}`);
+}
+
+function button({ action }: Offer, label: string, className: string): Html {
+  return html`<button class="${className}" name="action" value="${action}">${label}</button>`;
+}
+
+function warningsOf(warnings: string[]): Html[] {
+  return warnings.map((warning) => html`<p class="warning">${warning}</p>`);
 }

@@ -36,6 +36,52 @@ export function age(milliseconds: number): string {
   return `${count} ${unit}${count === 1 ? '' : 's'} ago`;
 }
 
-export function badge(state: string): Html {
-  return html`<span class="badge ${state}">${state.replace('_', ' ')}</span>`;
+export type Tone = 'good' | 'doubt' | 'bad' | 'plain';
+
+export function badge(text: string, tone: Tone): Html {
+  return html`<span class="badge ${tone}">${text}</span>`;
+}
+
+/** Leaves out the terms that have no value. */
+export function facts(terms: Record<string, Insert>, className = ''): Html {
+  const rows = Object.entries(terms).map(
+    ([term, value]) =>
+      render(value) !== '' &&
+      html`<dt>${term}</dt>
+        <dd>${value}</dd>`,
+  );
+  return html`<dl class="${className}">${rows}</dl>`;
+}
+
+export function hidden(fields: Record<string, string | number | undefined>): Html[] {
+  return Object.entries(fields).flatMap(([name, value]) =>
+    value === undefined ? [] : html`<input type="hidden" name="${name}" value="${value}" />`,
+  );
+}
+
+/** See `readForm` for the encoding. */
+export function postForm(url: string, content: Html): Html {
+  return html`<form method="post" action="${url}" enctype="text/plain">${content}</form>`;
+}
+
+/** A row's keys are the headings. Each cell has its own too, for a screen too narrow for columns. */
+export function table(rows: Record<string, Insert>[]): Html {
+  const headings = Object.keys(rows[0] ?? {}).map((name) => html`<th scope="col">${name}</th>`);
+  const cell = ([name, value]: [string, Insert]): Html =>
+    html`<td data-label="${name}">${value}</td>`;
+  return html`<table>
+    <thead>
+      <tr>
+        ${headings}
+      </tr>
+    </thead>
+    <tbody>
+      ${rows.map(
+        (row) =>
+          html`<tr>
+            ${Object.entries(row).map(cell)}
+          </tr>`,
+      )}
+    </tbody>
+  </table>`;
 }

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { StoredResponse } from '../../operation/delivery.js';
+import type { Fields } from '../actions/command.js';
 import { html, Html } from './html.js';
 import { STYLE } from './style.js';
 
@@ -24,9 +25,24 @@ export interface Links {
 export interface Page {
   readonly title: string;
   readonly content: Html;
+  /** What the search box holds. */
+  readonly q?: string;
 }
 
-export function respond(links: Links, { title, content }: Page, status = 200): StoredResponse {
+/** A form that was not accepted. */
+export interface Refusal {
+  readonly message: string;
+  readonly typed: Fields;
+  readonly needsOverride?: boolean;
+}
+
+/** What a page says about the form that led to it. */
+export interface Feedback {
+  readonly notice?: string;
+  readonly refusal?: Refusal;
+}
+
+export function respond(links: Links, { title, content, q }: Page, status = 200): StoredResponse {
   const document = html`<!doctype html>
     <html lang="en">
       <head>
@@ -34,12 +50,24 @@ export function respond(links: Links, { title, content }: Page, status = 200): S
         <meta name="viewport" content="width=device-width, initial-scale=1" />
         <meta name="referrer" content="same-origin" />
         <link rel="icon" href="data:," />
-        <title>${title} · Operations</title>
+        <title>${title} · Support console</title>
         ${STYLE_ELEMENT}
       </head>
       <body>
         <header>
-          <nav><a href="${links.list()}">Operations</a> <span>Support console</span></nav>
+          <nav><a href="${links.list()}">Support console</a></nav>
+          <form role="search" action="${links.list()}">
+            <input
+              type="search"
+              name="q"
+              value="${q}"
+              aria-label="Search"
+              placeholder="Order, customer, reference or key"
+              autocapitalize="off"
+              spellcheck="false"
+            />
+            <button>Search</button>
+          </form>
         </header>
         <main>${content}</main>
       </body>
@@ -49,6 +77,18 @@ export function respond(links: Links, { title, content }: Page, status = 200): S
 
 export function redirect(location: string): StoredResponse {
   return { status: 303, headers: { ...HEADERS, location }, body: Buffer.alloc(0) };
+}
+
+/** `typed` is text that no form on the page can take back. */
+export function feedbackBox({ notice, refusal }: Feedback, typed?: Html | false): Html {
+  return html`${notice && html`<p class="notice" role="status">${notice}</p>`}
+  ${
+    refusal &&
+    html`<div class="notice refusal" role="alert">
+      <p>${refusal.message}</p>
+      ${typed}
+    </div>`
+  }`;
 }
 
 export function messagePage(title: string, message: string, back: string): Page {

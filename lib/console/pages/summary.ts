@@ -1,59 +1,133 @@
-import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import type { LocalState } from '../../ledger/entities/entry.entity.js';
-import { awaitsSettledCall, isInline } from '../../ledger/status/derived-columns.js';
-import type { EffectState, HoldState } from '../../protocol/status.js';
-import type { EntryDetails } from '../entry-search.js';
+import { isOpenIntent } from '../../ledger/review/intents.js';
+import { awaitsReview, awaitsSettledCall, isSettled } from '../../ledger/status/derived-columns.js';
+import type { HoldState } from '../../protocol/status.js';
+import type { EntryDetails } from '../stories.js';
+import type { Try } from './forms.js';
+import { facts, html, type Html } from './html.js';
+import { leadOf, standingOf, timesPaid, type Standing } from './standing.js';
+import { isPayment, nameOf, sentenceFor } from './words.js';
 
 const LOCAL: Record<LocalState, string> = {
-  committed: 'This app carried the request out, and its changes were saved.',
-  refused: 'This app refused the request.',
-  unfinished: 'This app accepted the request, but none of its own changes were saved.',
-  unknown: 'Whether this app ever carried the request out. It has no record either way.',
+  committed: 'The app carried the request out.',
+  refused: 'The app refused the request.',
+  unfinished: 'The app accepted the request, but saved nothing of its own.',
+  unknown: 'The app has no record of whether it ever carried this request out.',
 };
-
-const ON_REVIEW =
-  'This app has no record of carrying the request out, but a review found that it did.';
 
 const HOLD: Record<HoldState, string> = {
-  open: 'A delivery of this request was held, and was not run.',
-  happened: 'It was reviewed, and found to have happened.',
-  dismissed: 'It was reviewed and dismissed. The same request will not be run.',
-  never_ran:
-    'It was reviewed, and found never to have run. It may be sent again under its own key.',
-  authorized: 'It was reviewed, and a new operation was authorized.',
+  open: 'The request arrived too late to be repeated safely, so it was held, and not run.',
+  happened: 'A review found that it had already happened.',
+  dismissed: 'A review dismissed the request.',
+  never_ran: 'A review found that the request never ran.',
+  authorized: 'A new operation was authorized.',
 };
 
-const EFFECT: Record<EffectState, (effect: IdempotencyEffect) => string> = {
-  pending: ({ name, authority }) => `“${name}” has not happened at ${authority} yet.`,
-  unknown: ({ name, authority }) => `Whether “${name}” happened at ${authority}. It may have.`,
-  confirmed: ({ name, authority }) => `“${name}” happened at ${authority}.`,
-  failed: ({ name, authority }) =>
-    `“${name}” did not happen at ${authority}, and will not be tried again.`,
+const MEANING: Record<Standing, string> = {
+  paid_twice: 'They may have paid twice, and be owed a refund.',
+  contradicted: 'What they were told after the review may be wrong.',
+  running: 'Their request is being carried out right now.',
+  held: 'The held request did nothing, and they are waiting for an answer.',
+  unknown: 'They should not send it again until we know.',
+  waiting: 'They need not do anything.',
+  'follow-up': 'The app may not show them the outcome yet.',
+  partial: 'Only part of what they asked for was done.',
+  done: 'What they asked for is done.',
+  allowed: 'Nothing was done yet. They can send the same request again.',
+  declined: 'What they asked for was not done.',
+  failed: 'What they asked for was not done.',
+  closed: 'This request will not be run.',
 };
 
-/** An operation in plain words. */
-export function summarize({ entry, effects, followers, isRunning }: EntryDetails): {
-  known: string[];
-  unknown: string[];
-} {
-  const known: string[] = [];
-  const unknown: string[] = [];
-  if (isRunning) unknown.push('How the attempt that is running now will end.');
-  else if (entry.local === 'committed' && entry.responseStatus === null) known.push(ON_REVIEW);
-  else if (entry.hold !== 'never_ran')
-    (entry.local === 'unknown' ? unknown : known).push(LOCAL[entry.local]);
-  for (const effect of effects)
-    (effect.state === 'unknown' ? unknown : known).push(sentenceFor(effect));
-  for (const { name } of effects.filter(awaitsSettledCall))
-    known.push(`This app has not yet acted on the outcome of “${name}”.`);
-  if (entry.hold) known.push(HOLD[entry.hold]);
-  if (followers.length > 0) known.push('Its business id has since been tried under another key.');
-  return { known, unknown };
+/** What a page leads with. */
+export function summary(tries: readonly Try[]): Html {
+  const lines = tries.map(
+    (it, index) =>
+      html`<p>
+        ${tries.length > 1 && html`<b>Try ${index + 1}:</b>`} ${whatHappened(it).join(' ')}
+      </p>`,
+  );
+  const lead = leadOf(tries);
+  return html`<section class="card" aria-label="Summary">
+    ${facts(
+      {
+        'What happened': lines,
+        'What it means for the customer': `${moneyOf(tries)} ${MEANING[standingOf(lead)]}`,
+        'What to do next': nextStep(lead, tries),
+      },
+      'summary',
+    )}
+  </section>`;
 }
 
-function sentenceFor(effect: IdempotencyEffect): string {
-  const isOpenEnded =
-    isInline(effect) && effect.downstreamKey === null && effect.state === 'unknown';
-  if (!isOpenEnded) return EFFECT[effect.state](effect);
-  return `Which calls an attempt made to ${effect.authority}. Any of them may have happened.`;
+function whatHappened(details: EntryDetails): string[] {
+  const { entry, effects, isRunning } = details;
+  if (isRunning) return ['The request is running, and we do not know yet how it will end.'];
+  const goesWithoutSaying =
+    entry.hold === 'never_ran' ||
+    (entry.local === 'committed' && (effects.length > 0 || entry.responseStatus === null));
+  return [
+    ...(goesWithoutSaying ? [] : [LOCAL[entry.local]]),
+    ...new Set(effects.map((effect) => sentenceFor(effect, details))),
+    ...effects
+      .filter(awaitsSettledCall)
+      .map((effect) => `The app has not yet acted on the outcome of ${nameOf(effect)}.`),
+    ...(entry.hold ? [HOLD[entry.hold]] : []),
+  ];
+}
+
+function moneyOf(tries: readonly Try[]): string {
+  const states = tries.flatMap(({ effects }) =>
+    effects.filter(isPayment).map(({ state }) => state),
+  );
+  const isInDoubt =
+    states.includes('unknown') || tries.some(({ entry }) => entry.local === 'unknown');
+  const paid = timesPaid(tries);
+  if (paid > 0) {
+    const again = states.includes('unknown') ? ', and may have been charged again' : '';
+    return `They have paid ${paid === 1 ? 'once' : `${paid} times`}${again}.`;
+  }
+  if (states.length === 0) return '';
+  if (isInDoubt) return 'They may have been charged.';
+  return `They have not been charged${states.includes('pending') ? ' yet' : ''}.`;
+}
+
+function nextStep(lead: Try, tries: readonly Try[]): string {
+  const offers = (action: string): boolean => lead.offers.some((it) => it.action === action);
+  const isTried = lead.effects.every((effect) => isSettled(effect) || effect.dueAt !== null);
+  switch (standingOf(lead)) {
+    case 'paid_twice':
+      return 'Look at the provider’s records, and refund any second payment. Then mark this as dealt with.';
+    case 'contradicted':
+      return 'Read the timeline, and tell the customer what stands. Then mark this as dealt with.';
+    case 'running':
+      return 'Reload this page in a moment. Nothing can be decided until the request ends.';
+    case 'held':
+      return offers('happened') || offers('dismiss')
+        ? 'Find out whether the customer already has what they asked for, and close the review below.'
+        : 'Deal with what is still open at the provider, below. Then close the review.';
+    case 'unknown':
+      if (offers('check')) return 'Check with the provider. That only asks, and sends nothing.';
+      return isTried
+        ? 'Wait: the app is still trying to find out.'
+        : 'Look it up in the provider’s own records, and record below what you find.';
+    case 'waiting':
+      return isTried
+        ? 'Nothing: the app will send it by itself.'
+        : 'The app has stopped trying. Retry once the provider works again.';
+    case 'follow-up':
+      return 'Retry below. If it keeps failing, tell your developers.';
+    default:
+      return nextStepOnceSettled(lead, tries);
+  }
+}
+
+function nextStepOnceSettled(lead: Try, tries: readonly Try[]): string {
+  if (tries.some(({ entry, effects }) => awaitsReview(entry, effects)))
+    return 'Put right with the customer whatever was not done, and close the review below.';
+  if (tries.some(({ intents, now }) => intents.some((intent) => isOpenIntent(intent, now))))
+    return 'An authorization is still open. Revoke it if the customer no longer needs it.';
+  if (timesPaid(tries) > 1) return 'If the customer did not mean to pay again, refund them.';
+  const mayTryAgain = ['declined', 'failed'].includes(standingOf(lead)) && lead.entry.freeOnRefusal;
+  return mayTryAgain ? 'Nothing here. The customer can try again by themselves.' : 'Nothing.';
 }

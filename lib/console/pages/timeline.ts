@@ -1,64 +1,75 @@
-import type { DecisionKind } from '../../ledger/entities/decision.entity.js';
-import type { EntryDetails } from '../entry-search.js';
+import type { IdempotencyDecision } from '../../ledger/entities/decision.entity.js';
+import { DECIDED } from '../actions/messages.js';
+import type { EntryDetails, ShownEffect } from '../stories.js';
 import { html, time, type Html } from './html.js';
+import { capitalize, nameOf, providerOf, sentenceFor } from './words.js';
 
-const DECISIONS: Record<DecisionKind, string> = {
-  held: 'Held for review',
-  resumed: 'Run again, under the same downstream keys',
-  admitted: 'Run under its own key',
-  followed: 'Run because an earlier operation with this business id was refused',
-  never_ran: 'Settled as never run',
-  happened: 'Settled as already happened',
-  dismissed: 'Dismissed',
-  authorized: 'A new operation was authorized',
-  released: 'Its resource was released',
-  effect_confirmed: 'settled as happened',
-  effect_failed: 'settled as not happened',
-  effect_checked: 'checked with its authority',
-  effect_retried: 'retried',
-};
+interface Event {
+  readonly at: number | null;
+  readonly text: string | Html;
+  /** The step that it is about, where the text does not say. */
+  readonly about?: string;
+  readonly reason?: string | null;
+}
 
-export function timeline({ entry, effects, decisions }: EntryDetails): Html {
-  const events: [
-    at: number | null,
-    text: string,
-    author?: string | null,
-    reason?: string | null,
-  ][] = [];
-  if (entry.local !== 'unknown' && entry.responseStatus !== null) {
-    events.push([entry.acceptedAt, `Accepted, and answered with status ${entry.responseStatus}`]);
-  } else if (entry.local === 'unfinished' && entry.hold !== 'never_ran') {
-    events.push([entry.acceptedAt, 'Accepted']);
-  }
-
-  for (const { id, name, authority, state, firstSentAt, lastSentAt, settledAt } of effects) {
-    events.push([firstSentAt, `“${name}”: first try at ${authority}`]);
-    if (lastSentAt !== firstSentAt)
-      events.push([lastSentAt, `“${name}”: latest try at ${authority}`]);
-    const wasDecided = decisions.some(
-      ({ subject, kind }) => subject === id && kind === `effect_${state}`,
-    );
-    if (!wasDecided) events.push([settledAt, `“${name}”: ${state}`]);
-  }
-
-  for (const { kind, subject, author, reason, decidedAt } of decisions) {
-    const effect = effects.find(({ id }) => id === subject);
-    const what = effect ? `“${effect.name}”: ${DECISIONS[kind]}` : DECISIONS[kind];
-    events.push([decidedAt, what, author, reason]);
-  }
-
+/** Every try of a story, oldest first. */
+export function timeline(tries: readonly EntryDetails[]): Html {
+  const events = tries.flatMap((details, index) =>
+    eventsOf(details).flatMap(({ at, ...event }) =>
+      at === null ? [] : { ...event, at, label: tries.length > 1 && `Try ${index + 1}` },
+    ),
+  );
   const items = events
-    .flatMap(([at, ...rest]) => (at === null ? [] : [[at, ...rest] as const]))
-    .sort(([a], [b]) => a - b)
+    .sort((a, b) => a.at - b.at)
     .map(
-      ([at, text, author, reason]) =>
+      ({ at, text, about, reason, label }) =>
         html`<li>
-          ${time(at)}
-          <div>${text}${author && html` by <b>${author}</b>`}</div>
-          ${reason && html`<div class="quiet">${reason}</div>`}
+          <div>${text}</div>
+          ${reason && html`<div class="reason">${reason}</div>`}
+          <small>${time(at)}${[label, about].map((note) => note && ` · ${note}`)}</small>
         </li>`,
     );
   return html`<ol class="timeline">
     ${items}
   </ol>`;
+}
+
+function eventsOf(details: EntryDetails): Event[] {
+  const { entry, effects, decisions } = details;
+  // If a hold created the entry, `acceptedAt` is the time of the hold.
+  const wasSeen =
+    entry.local === 'unfinished' ? entry.hold !== 'never_ran' : entry.responseStatus !== null;
+  return [
+    { at: wasSeen ? entry.acceptedAt : null, text: 'The request arrived.' },
+    ...effects.flatMap((effect) => eventsOfEffect(effect, details)),
+    ...decisions.map((decision) => eventOfDecision(decision, details)),
+  ];
+}
+
+function eventsOfEffect(effect: ShownEffect, details: EntryDetails): Event[] {
+  const { id, state, firstSentAt, lastSentAt, settledAt } = effect;
+  const sent = capitalize(`${nameOf(effect)} was sent`);
+  const wasDecided = details.decisions.some(
+    ({ subject, kind, decidedAt }) =>
+      subject === id && kind === `effect_${state}` && decidedAt >= (settledAt ?? 0),
+  );
+  return [
+    { at: firstSentAt, text: `${sent} to ${providerOf(effect)}.` },
+    { at: lastSentAt === firstSentAt ? null : lastSentAt, text: `${sent} again.` },
+    { at: wasDecided ? null : settledAt, text: sentenceFor(effect, details) },
+  ];
+}
+
+function eventOfDecision(decision: IdempotencyDecision, { effects }: EntryDetails): Event {
+  const { kind, subject, author, reason, decidedAt } = decision;
+  const effect = effects.find(({ id }) => id === subject);
+  const isReported = effect && (kind === 'effect_confirmed' || kind === 'effect_failed');
+  const system = isReported ? capitalize(providerOf(effect)) : 'The app';
+  return {
+    at: decidedAt,
+    text: html`${author ? html`<b>${author}</b>` : system} ${DECIDED[kind]}.`,
+    about: effect && capitalize(nameOf(effect)),
+    // A hold's reason is written for developers, and the summary says it in plain words.
+    reason: kind === 'held' ? null : reason,
+  };
 }

@@ -23,7 +23,7 @@ async function addRecords(
   await database.query('CHECKPOINT');
 }
 
-/** One in a thousand waits for a person. */
+/** Each has a confirmed charge, and one in a thousand waits for a person. */
 async function addEntries({ database }: Subject, count: number): Promise<void> {
   await database.query(`INSERT INTO idempotency_entry (id, "accountTag", "keyTag", "businessTag", "businessScope", permit,
       "acceptedAt", retention, "attentionSince", version, account, operation, "businessId", commitment, local, state, hold)
@@ -31,7 +31,26 @@ async function addEntries({ database }: Subject, count: number): Promise<void> {
       ${tag(`'["alice","orders.place","cart-' || n || '"]'`)}, 0, ${NOW} - n, 0, CASE WHEN n % 1000 = 0 THEN ${NOW} - n END, 0,
       'alice', 'orders.place', 'cart-' || n, '1::' || md5(n::text), 'committed', 'completed', CASE WHEN n % 1000 = 0 THEN 'open' END
     FROM generate_series(1, ${count}) n`);
+  await database.query(`INSERT INTO idempotency_effect (id, "entryId", position, mode, name, authority, state, reference,
+      "referenceTag", tries, "createdAt")
+    SELECT md5('effect' || n), md5(n::text), 0, 'outbox', 'charge', 'payments', 'confirmed', 'ch_' || n,
+      ${tag(`'["ch_' || n || '"]'`)}, 1, ${NOW} - n
+    FROM generate_series(1, ${count}) n`);
   await database.query('VACUUM ANALYZE');
+}
+
+/** The median time of a page of the console, which must show `expected`. */
+function timeOf({ app }: Subject, query: string, expected = 'cart-') {
+  return async () => {
+    const times = [];
+    for (let n = 0; n < 50; n++) {
+      const started = performance.now();
+      const { text } = await app.get(`/console${query}`);
+      times.push(performance.now() - started);
+      if (!text.includes(expected)) throw new Error(`/console${query} lacks "${expected}".`);
+    }
+    return median(times);
+  };
 }
 
 /** Bytes for each row, with its indexes, of tables that real requests have filled. */
@@ -72,27 +91,39 @@ export async function entries(bench: Bench): Promise<void> {
       const settled = () => `cart-${Math.floor((Math.random() * among) / 2) * 2 + 1}`;
       return app.call('lookUp', Array.from({ length: 1000 }, settled)) as Promise<number>;
     };
-  const list =
-    ({ app }: Subject, query: string) =>
-    async () => {
-      const times = [];
-      for (let n = 0; n < 100; n++) {
-        const started = performance.now();
-        const { status } = await app.get(`/console${query}`);
-        if (status !== 200) throw new Error(`The console answered ${status}.`);
-        times.push(performance.now() - started);
-      }
-      return median(times);
-    };
   const cases = {
     'a lookup': [lookUp(few, 100_000), lookUp(many, 1_000_000)],
-    "the console's list": [list(few, ''), list(many, '')],
-    "the console's search by account": [list(few, '?account=alice'), list(many, '?account=alice')],
+    "the console's list": [timeOf(few, ''), timeOf(many, '')],
+    "the console's search by account": [
+      timeOf(few, '?account=alice'),
+      timeOf(many, '?account=alice'),
+    ],
   };
   for (const [what, [amongFew, amongMany]] of Object.entries(cases)) {
     const times = await interleave({ amongFew, amongMany });
     report(
       `time of ${what} among a million entries, against 100,000`,
+      spread(ratios(times.amongMany, times.amongFew)),
+    );
+  }
+
+  const fewest = await bench.subject({ protection: 'ours' });
+  await addEntries(fewest, 10_000);
+  const searches = {
+    'Order #CART-77': '>cart-77<',
+    'Alice cart-77': '>cart-77<',
+    CH_77: '>cart-77<',
+    Alice: '>cart-1<',
+    'no such thing': 'Nothing matches',
+  };
+  for (const [q, expected] of Object.entries(searches)) {
+    const query = `?${new URLSearchParams({ q })}`;
+    const times = await interleave({
+      amongFew: timeOf(fewest, query, expected),
+      amongMany: timeOf(many, query, expected),
+    });
+    report(
+      `time of a search for "${q}" among a million entries, against 10,000`,
       spread(ratios(times.amongMany, times.amongFew)),
     );
   }

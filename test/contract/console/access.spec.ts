@@ -58,8 +58,8 @@ describeEach(platforms, 'access to the console', (platform) => {
   it('shows no notice that a link merely claims', async () => {
     const { words } = await desk.open(`${await desk.urlOf('k')}?done=dismiss`);
 
-    expect(words).toContain('Close the review');
-    expect(words).not.toContain('is dismissed');
+    expect(words).toContain('Dismiss the request');
+    expect(words).not.toContain('Dismissed.');
   });
 
   it('forbids scripts, frames and caches', async () => {

@@ -22,15 +22,15 @@ describeEach(targets, "the console's actions", (target) => {
     return replies[0];
   }
 
-  it('says what is known and what is not, and shows no body', async () => {
+  it('says what happened, what it means and what to do, and shows no body', async () => {
     const key = await desk.stick('told', 'charge', 'lost', { note: 'card-4242' });
     const { words, reply, actions } = await desk.page('told');
 
-    expect(words).toMatch(/What is known This app carried the request out/);
-    expect(words).toMatch(/What is not known Whether “charge” happened at payments/);
-    expect(words).toMatch(/Key \w{32} .*Business id told Effect order-told.* Intent None/);
-    expect(words).toMatch(/Timeline .* answered with status 201 .* first try at payments/);
-    expect(words).toContain(`Authority payments Effect key ${key}`);
+    expect(words).toContain('What happened We do not know yet whether the charge went through');
+    expect(words).toContain('What it means for the customer They may have been charged.');
+    expect(words).toContain('What to do next Check with the provider.');
+    expect(words).toMatch(new RegExp(`Technical details .* order-told .* 201 .* Its key ${key}`));
+    expect(words).toMatch(/Timeline The request arrived.* sent to the payment provider/);
     expect(actions).toEqual(['check', 'retry', 'confirm', 'fail', 'authorize']);
     expect(reply.text).not.toContain('card-4242');
   });
@@ -41,7 +41,7 @@ describeEach(targets, "the console's actions", (target) => {
     await until(async () => (await desk.search({})).ids.includes('booked'));
     await until(() => app.logs.some(({ text }) => text.includes('"booking" keeps failing')));
     const page = await desk.page('booked');
-    expect(page.words).toContain('has not yet acted on the outcome of “booking”');
+    expect(page.words).toContain('has not yet acted on the outcome of the step “booking”');
     await page.press('retry');
 
     await until(async () => !(await desk.search({})).ids.includes('booked'));
@@ -54,12 +54,14 @@ describeEach(targets, "the console's actions", (target) => {
     const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
     expect((await desk.order('lost', {}, { headers })).status).toBe(423);
     const reply = await clicks('lost', 'allow', { reason });
-    const { words } = await desk.open(reply.headers.location!);
+    const { words } = await desk.follow(reply);
 
-    expect(words).toMatch(/What is known It was reviewed, and found never to have run/);
-    expect(words).not.toContain('Accepted');
+    expect(words).toMatch(/What happened A review found that the request never ran/);
+    expect(words).not.toContain('The request arrived');
     expect((await desk.order('lost', {}, { headers })).status).toBe(201);
-    expect((await desk.page('lost')).words).toMatch(/never run by sam .* Run under its own key/);
+    expect((await desk.page('lost')).words).toMatch(
+      /sam recorded that it never ran.* The app ran the request/,
+    );
     await desk.hold('ran');
     expect((await desk.page('ran')).actions).not.toContain('allow');
   });
@@ -69,7 +71,7 @@ describeEach(targets, "the console's actions", (target) => {
     app.nest.get(Charge).lookups.set(key, { state: 'confirmed', reference: 'ch_found' });
     const reply = await clicks('check', 'check');
 
-    expect((await desk.open(reply.headers.location!)).words).toContain('The authority was asked');
+    expect((await desk.follow(reply)).words).toContain('says that it happened');
     expect((await desk.status('check')).effects![1].reference).toBe('ch_found');
     expect(await desk.decisions('check')).toMatchObject([{ kind: 'effect_checked', by: 'sam' }]);
     expect(sends(key)).toHaveLength(1);
@@ -104,14 +106,14 @@ describeEach(targets, "the console's actions", (target) => {
   });
 
   it.each([
-    ['confirm', 'effect_confirmed', { state: 'confirmed', reference: 'ch_7' }],
+    ['confirm', 'effect_confirmed', { state: 'confirmed', reference: 'ch_confirm' }],
     ['fail', 'effect_failed', { state: 'failed' }],
   ])('settles an effect with "%s"', async (action, kind, effect) => {
     await desk.stick(action);
-    await clicks(action, action, { reason, reference: ' ch_7 ' });
+    await clicks(action, action, { reason, reference: ` ch_${action} `, override: 'yes' });
 
     expect((await desk.status(action)).effects![1]).toMatchObject(effect);
-    expect(await desk.decisions(action)).toMatchObject([{ kind, by: 'sam', reason }]);
+    expect((await desk.decisions(action)).at(-1)).toMatchObject({ kind, by: 'sam', reason });
   });
 
   it.each([
@@ -119,22 +121,24 @@ describeEach(targets, "the console's actions", (target) => {
     ['dismiss', 'dismissed'],
   ])('closes a hold with "%s", which leaves the list', async (action, kind) => {
     await desk.hold(action);
-    expect((await desk.page(action)).words).not.toContain('Reference, if it happened');
+    expect((await desk.page(action)).words).not.toContain('Reference, if there is one');
     await clicks(action, action, { reason });
 
     expect(await desk.decisions(action)).toMatchObject([{ kind, by: 'sam', reason }]);
-    expect((await desk.page(action)).words).toContain(`by sam ${reason}`);
+    expect((await desk.page(action)).words).toMatch(new RegExp(`Timeline .* sam .*\\. ${reason}`));
     expect((await desk.open('/console')).ids).not.toContain(action);
   });
 
   it('keeps the reference that a review found, and says whose word it is', async () => {
     const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
     await desk.order('ancient', {}, { headers });
-    expect((await desk.page('ancient')).words).toContain('Reference, if it happened');
+    expect((await desk.page('ancient')).words).toContain('Reference, if there is one');
     await clicks('ancient', 'happened', { reason, reference: 'order-9' });
 
     expect((await desk.search({ reference: 'order-9' })).ids).toEqual(['ancient']);
-    expect((await desk.page('ancient')).words).toContain('but a review found that it did');
+    expect((await desk.page('ancient')).words).toContain(
+      'A review found that it had already happened',
+    );
   });
 
   it('issues one intent, which permits one new operation', async () => {
@@ -149,8 +153,8 @@ describeEach(targets, "the console's actions", (target) => {
     ]);
     expect((await desk.order('again-2', { id: 'again' }, { headers })).status).toBe(201);
     expect((await desk.order('again-3', { id: 'again' }, { headers })).status).toBe(422);
-    expect((await desk.page('again')).words).toContain('led to a new operation');
-    expect((await desk.page('again-2')).words).toContain('issued on an earlier operation');
+    expect((await desk.page('again')).words).toContain('It led to a new try');
+    expect((await desk.page('again-2')).words).toContain('Authorized on An earlier try');
   });
 
   it('decides nothing without a reason, a confirmation or a whole form', async () => {
@@ -213,7 +217,7 @@ describeEach(targets, "the console's actions", (target) => {
       const during = await desk.page('running').finally(() => gate.open());
       await refund;
 
-      expect([during.actions, during.words]).toEqual([[], expect.stringContaining('in progress')]);
+      expect([during.actions, during.words]).toEqual([[], expect.stringContaining('In progress')]);
       await until(async () => (await desk.page('running')).actions.includes('confirm'));
     });
   }

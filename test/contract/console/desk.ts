@@ -10,7 +10,14 @@ import {
   OperationLedger,
 } from 'nestjs-typeorm-idempotency';
 import { expireKey } from 'nestjs-typeorm-idempotency/testing';
-import { type AppOptions, type AppTarget, type Gate, until, useApp } from '../../support/index.js';
+import {
+  type AppOptions,
+  type AppTarget,
+  type Gate,
+  type Reply,
+  until,
+  useApp,
+} from '../../support/index.js';
 
 /** A provider that acts once for each key, and loses or refuses what a payload tells it to. */
 class Provider {
@@ -97,8 +104,8 @@ export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = ''
   });
   const home = `${prefix}/console`;
 
-  const open = async (url: string) => {
-    const reply = await app.get(url, { headers: { cookie: 'staff=sam' } });
+  const open = async (url: string, cookie = '') => {
+    const reply = await app.get(url, { headers: { cookie: `staff=sam; ${cookie}` } });
     const all = (pattern: RegExp) => [...reply.text.matchAll(pattern)].map(([, it]) => decode(it));
     const words = reply.text.replace(/<head>.*<\/head>|<[^>]*>/gs, ' ').replace(/\s+/g, ' ');
     return {
@@ -107,7 +114,7 @@ export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = ''
       rows: all(/<td data-label="Operation">\s*<a href="([^"]*)"/g),
       ids: all(/<td data-label="Business id">([^<]*)/g),
       next: all(/rel="next" href="([^"]*)"/g)[0],
-      actions: all(/name="action" value="(\w+)"/g),
+      actions: [...new Set(all(/name="action" value="(\w+)"/g))],
       /** Submits the form that has this button, as a browser would. */
       press(action: string, typed: object = {}, headers: object = {}) {
         const form = reply.text.split('<form').find((it) => it.includes(`value="${action}"`))!;
@@ -142,6 +149,8 @@ export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = ''
     urlOf,
     status,
     order,
+    /** The page to which a form's answer redirects, with its notice. */
+    follow: ({ headers }: Reply) => open(headers.location!, String(headers['set-cookie'])),
     page: async (key: string) => open(await urlOf(key)),
     decisions: async (key: string) =>
       (await app.nest.get(OperationLedger).decisions(selector(key))).filter(({ by }) => by),

@@ -18,8 +18,18 @@ describeEach(targets, "the console's lists", (target) => {
     const { ids, words, next } = await desk.open('/console');
 
     expect(ids).toEqual(['held', 'lost', 'refused']);
-    expect(words).toMatch(/held alice held .* unknown alice lost .* partial alice refused/);
+    expect(words).toMatch(
+      /Held for review alice held .* know yet alice lost .* Declined alice refused/,
+    );
     expect(next).toBeUndefined();
+  });
+
+  it('counts them by cause, and narrows the list to one', async () => {
+    expect((await desk.open('/console')).words).toContain(
+      '3 In all 1 Held for review 1 We do not know yet 1 Declined or not finished',
+    );
+    expect(await found({ cause: 'unknown' })).toEqual(['lost']);
+    expect(await found({ cause: 'declined' })).toEqual(['refused']);
   });
 
   it('finds by account, operation, key, business id and reference, newest first', async () => {
@@ -45,7 +55,7 @@ describeEach(targets, "the console's lists", (target) => {
     for (const operation of ['orders', 'orders.%', "' OR ''='", '😀\0\\']) {
       const { ids, words } = await desk.search({ operation });
       expect([operation, ids]).toEqual([operation, []]);
-      expect(words).toContain('That does not show that it never ran');
+      expect(words).toContain('does not show that it never ran');
     }
     expect(await found({ account: 'Alice' })).toEqual([]);
   });
@@ -65,6 +75,7 @@ describeEach(targets, "the console's lists", (target) => {
 
     for (const [filters, others] of [
       [{ account: 'carol & co' }, []],
+      [{ q: 'Carol & Co' }, []],
       [{}, ['held', 'lost', 'refused']],
     ] as const) {
       const first = await desk.search(filters);

@@ -56,7 +56,7 @@ describeEach(databases, 'freeOnRefusal', (database) => {
     await untilEffects(app, key, ['failed'], operation);
   }
 
-  it('lets one key follow each refusal, and links the entries', async () => {
+  it('lets one key follow each refusal, and shows them as one story', async () => {
     const order = 'o1';
     await decline(order, 'k1');
     expect(await pay(app, 'typo', { order, fail: 400 })).toBe('400');
@@ -74,8 +74,7 @@ describeEach(databases, 'freeOnRefusal', (database) => {
     const urlOf = async (key: string) =>
       /\/console\/operations\/\w+/.exec(await page(`/console?key=${key}`))![0];
     const second = await page(await urlOf('k2'));
-    expect(second).toContain(`${await urlOf('k1')}">The refused operation before this one`);
-    expect(second).toContain(`${await urlOf('k3')}">The operation that followed this one`);
+    expect(second.match(/Try \d of \d/g)).toEqual([4, 3, 2, 1].map((n) => `Try ${n} of 4`));
     expect(await page('/console')).toContain('Nothing needs a person');
   });
 
