@@ -32,7 +32,8 @@ export class PaymentsController {
       // Whatever the keys, two tabs cannot pay for one order, unless its card has been declined.
       id: ({ body }: { body?: CheckoutDto }) => body?.orderId,
       freeOnRefusal: true,
-      describe: ({ body, user }: { body?: CheckoutDto; user: Account }) => `Order ${body?.orderId}, ${user.id}`,
+      describe: ({ body, user }: { body?: CheckoutDto; user: Account }) =>
+        `Order ${body?.orderId}, ${user.id}`,
       reference: (payment: Payment) => payment.id,
     },
     afterWindow: 'hold',

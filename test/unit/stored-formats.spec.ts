@@ -60,7 +60,9 @@ describe('stored formats', () => {
     const sealedFor = (place: string) => keyring.seal({ json: '"Zoë"' }, place);
 
     expect(openReason(keyring, { id: 'a', reason: sealedFor('a reason') })).toBe('Zoë');
-    expect(openDescription(keyring, { id: 'a', description: sealedFor('a description') })).toBe('Zoë');
+    expect(openDescription(keyring, { id: 'a', description: sealedFor('a description') })).toBe(
+      'Zoë',
+    );
   });
 
   it("keep the keys that providers are sent, and the ledger's ids", () => {

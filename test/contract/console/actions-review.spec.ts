@@ -5,13 +5,15 @@ import { reason, told, useSupport } from './actions.js';
 describeEach(databases, 'reviews, intents and outages in the console', (database) => {
   const support = useSupport(database);
   const { app, provider, paid, pay, press, open, charges, hold, authorize, history } = support;
-  const spend = async (order: string, intent: string) => (await pay(order, {}, intent, intent)).status;
+  const spend = async (order: string, intent: string) =>
+    (await pay(order, {}, intent, intent)).status;
 
   describe('a group', () => {
     const via = { via: 'deduplicating' };
     const pressAll = (action: string, cause: string, name = 'deduplicating') =>
       support.post('/console', { action, name, cause });
-    const firstPage = async () => (await app.get('/console', { headers: { cookie: 'staff=sam' } })).text;
+    const firstPage = async () =>
+      (await app.get('/console', { headers: { cookie: 'staff=sam' } })).text;
 
     it('is retried in one action, but for what could be paid twice or is not due', async () => {
       const orders = ['w1', 'w2', 'w3', 'replaced'];
@@ -84,7 +86,8 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
 
     it('can be reopened, which takes back what it had found', async () => {
       const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
-      const send = async () => (await app.post('/pay', { key: 'old', json: { order: 'old' }, headers })).status;
+      const send = async () =>
+        (await app.post('/pay', { key: 'old', json: { order: 'old' }, headers })).status;
       expect(await send()).toBe(423);
       await press('old', 'happened', { reference: 'payment-9' });
       await press('old', 'reopen');
@@ -114,7 +117,11 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
     it('replaces those that are open on any try at the business id', async () => {
       await paid('thrice', 'decline');
       await paid('thrice', 'decline', {}, 'thrice-2');
-      const intents = [await authorize('thrice'), await authorize('thrice'), await authorize('thrice', {}, 1)];
+      const intents = [
+        await authorize('thrice'),
+        await authorize('thrice'),
+        await authorize('thrice', {}, 1),
+      ];
       const statuses: number[] = [];
       for (const intent of intents) statuses.push(await spend('thrice', intent));
 
@@ -160,7 +167,10 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       await revoke(revoked);
       expect(await spend('api', spent)).toBe(201);
 
-      const [first, second] = [await pay('api', {}, 'a', revoked), await pay('api', {}, 'b', spent)];
+      const [first, second] = [
+        await pay('api', {}, 'a', revoked),
+        await pay('api', {}, 'b', spent),
+      ];
       expect([first.status, first.json]).toEqual([422, second.json]);
       expect(await history('api')).toEqual(['authorized kim', 'authorized kim', 'revoked kim']);
       await expect(revoke('none')).rejects.toMatchObject({ code: 'not_found' });

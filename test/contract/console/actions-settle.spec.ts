@@ -55,23 +55,28 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       expect((await press('blind', 'fail')).status).toBe(200);
     });
 
-    it.each(['fail', 'check'])('does not let "%s" trust an "absent" that a retry overtook', async (action) => {
-      const order = `overtaken-${action}`;
-      const key = await paid(order, 'drop', { via: 'deduplicating' });
-      await ageEffects(app, HOUR, key);
-      const answer = new Gate();
-      provider.onLookup = () => answer.pass();
-      const pressing = press(order, action);
-      await answer.reached;
-      provider.script(order, 'lose');
-      await app.dataSource.getRepository('IdempotencyEffect').update({ id: key }, { tries: 0, dueAt: 0 });
-      await until(() => charges(order) === 1);
-      await support.atRest(key);
-      answer.open();
+    it.each(['fail', 'check'])(
+      'does not let "%s" trust an "absent" that a retry overtook',
+      async (action) => {
+        const order = `overtaken-${action}`;
+        const key = await paid(order, 'drop', { via: 'deduplicating' });
+        await ageEffects(app, HOUR, key);
+        const answer = new Gate();
+        provider.onLookup = () => answer.pass();
+        const pressing = press(order, action);
+        await answer.reached;
+        provider.script(order, 'lose');
+        await app.dataSource
+          .getRepository('IdempotencyEffect')
+          .update({ id: key }, { tries: 0, dueAt: 0 });
+        await until(() => charges(order) === 1);
+        await support.atRest(key);
+        answer.open();
 
-      expect((await pressing).words).toContain('may still arrive');
-      expect((await effect(key)).state).toBe('unknown');
-    });
+        expect((await pressing).words).toContain('may still arrive');
+        expect((await effect(key)).state).toBe('unknown');
+      },
+    );
   });
 
   describe('"it happened"', () => {
@@ -100,7 +105,9 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       const orders = ['left', 'right'];
       for (const order of orders) await paid(order, 'lose', { via: 'blind' });
       const pages = await Promise.all(orders.map((order) => open(order)));
-      const replies = await Promise.all(pages.map((it) => it.press('confirm', { reference: 'one' })));
+      const replies = await Promise.all(
+        pages.map((it) => it.press('confirm', { reference: 'one' })),
+      );
 
       expect(replies.map(({ status }) => status).sort()).toEqual([200, 409]);
     });
@@ -111,7 +118,9 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       const [{ id }] = provider.charges('typo');
 
       expect(await press('nothing', 'confirm')).toEqual(told(409, 'has no record of it'));
-      expect(await press('typo', 'confirm', { reference: 'x' })).toEqual(told(409, `reference ${id}`));
+      expect(await press('typo', 'confirm', { reference: 'x' })).toEqual(
+        told(409, `reference ${id}`),
+      );
       expect((await effect(lost)).reference).toBe(id);
     });
 
@@ -119,7 +128,10 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       await paid('twice', 'lose', { via: 'blind' });
       const page = await open('twice');
       await page.press('confirm', { reference: 'first' }, 'kim');
-      const stands = told(409, /What stands is that it happened, with reference first\. On [\d-]+ at [\d:]+ UTC, kim recorded/);
+      const stands = told(
+        409,
+        /What stands is that it happened, with reference first\. On [\d-]+ at [\d:]+ UTC, kim recorded/,
+      );
 
       expect(await page.press('confirm', { reference: 'second' }, 'kim')).toEqual(stands);
       expect(await page.press('fail')).toEqual(stands);
@@ -159,7 +171,11 @@ describeEach(databases, 'settling a charge in the console', (database) => {
 
       expect(outcomes.wrong).toEqual(['failed', `confirmed ${provider.charges('wrong')[0].id}`]);
       expect(await history('wrong')).toEqual(
-        expect.arrayContaining(['effect_failed sam', 'effect_corrected kim', 'effect_confirmed kim']),
+        expect.arrayContaining([
+          'effect_failed sam',
+          'effect_corrected kim',
+          'effect_confirmed kim',
+        ]),
       );
       expect((await pay('wrong', {}, 'wrong-2')).status).toBe(422);
       expect((await pay('wrong', {}, 'wrong-3', intent)).status).toBe(422);
@@ -193,7 +209,10 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       expect(await correcting).toEqual(told(200, 'may have paid twice'));
       await until(() => charges('double') === 2);
       await support.atRest(key);
-      expect(await open('double')).toMatchObject({ isListed: true, entry: { alert: 'paid_twice' } });
+      expect(await open('double')).toMatchObject({
+        isListed: true,
+        entry: { alert: 'paid_twice' },
+      });
       await press('double', 'acknowledge');
       expect((await open('double')).isListed).toBe(false);
     });
@@ -219,7 +238,10 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       await settleBlind('ships', key, 'correct', { state: 'confirmed', reference: 'ch_right' });
 
       expect(outcomes.ships).toEqual(['confirmed ch_typo', 'confirmed ch_right']);
-      expect([charges('ships parcel'), (await open('ships')).entry.state]).toEqual([1, 'completed']);
+      expect([charges('ships parcel'), (await open('ships')).entry.state]).toEqual([
+        1,
+        'completed',
+      ]);
     });
 
     it("is refused for the provider's word and for settle(), which keep no payload", async () => {
@@ -241,7 +263,9 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       const { payload, correctableUntil, settledAt } = await effect(key);
       expect([payload === null, correctableUntil - settledAt]).toEqual([false, 30 * 24 * HOUR]);
 
-      await app.dataSource.getRepository('IdempotencyEffect').update({ id: key }, { correctableUntil: 1 });
+      await app.dataSource
+        .getRepository('IdempotencyEffect')
+        .update({ id: key }, { correctableUntil: 1 });
       expect((await press('old', 'correct', { state: 'confirmed' })).status).toBe(409);
       await sweep(app.nest);
       expect((await effect(key)).payload).toBeNull();

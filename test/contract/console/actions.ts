@@ -1,5 +1,10 @@
 import { Body, Controller, Inject, Post } from '@nestjs/common';
-import { EffectOutbox, IdempotencyService, Idempotent, OperationLedger } from 'nestjs-typeorm-idempotency';
+import {
+  EffectOutbox,
+  IdempotencyService,
+  Idempotent,
+  OperationLedger,
+} from 'nestjs-typeorm-idempotency';
 import { expireKey } from 'nestjs-typeorm-idempotency/testing';
 import { randomBytes } from 'node:crypto';
 import { Gate, until, useApp } from '../../support/index.js';
@@ -66,13 +71,19 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
   afterEach(() => void (provider.onLookup = () => true));
 
   const ledger = () => app.nest.get(OperationLedger);
-  const rows = (entity: string, where: object) => app.dataSource.getRepository(entity).findBy(where);
+  const rows = (entity: string, where: object) =>
+    app.dataSource.getRepository(entity).findBy(where);
   const wordsOf = (page: string) =>
-    page.replace(/<[^>]*>/g, ' ').replace(/\s+/g, ' ').replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
+    page
+      .replace(/<[^>]*>/g, ' ')
+      .replace(/\s+/g, ' ')
+      .replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
 
   /** Gives the status, with 200 for a redirect, and the words of the page that follows. */
   async function post(url: string, fields: object, by = 'sam') {
-    const body = Object.entries(fields).map(([name, value]) => `${name}=${value}\r\n`).join('');
+    const body = Object.entries(fields)
+      .map(([name, value]) => `${name}=${value}\r\n`)
+      .join('');
     const headers = { cookie: `staff=${by}`, origin: app.url, 'content-type': 'text/plain' };
     const reply = await app.post(url, { body, headers });
     if (reply.status !== 303) return { status: reply.status, words: wordsOf(reply.text) };
@@ -96,12 +107,17 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
       words: wordsOf(text),
       actions: [...text.matchAll(/name="action"\s+value="(\w+)"/g)].map(([, action]) => action),
       isListed: entry.attentionSince !== null && Number(entry.attentionSince) <= Date.now(),
-      press: (action: string, typed = {}, by?: string) => post(url, { ...form, action, ...typed }, by),
+      press: (action: string, typed = {}, by?: string) =>
+        post(url, { ...form, action, ...typed }, by),
     };
   }
 
   const pay = (order: string, json = {}, key = order, intent?: string, path = '/pay') =>
-    app.post(path, { key, json: { order, ...json }, headers: intent ? { 'idempotency-intent': intent } : {} });
+    app.post(path, {
+      key,
+      json: { order, ...json },
+      headers: intent ? { 'idempotency-intent': intent } : {},
+    });
   const selector = (key: string) => ({ account: 'alice', operation: 'pay', key });
   const keyOf = async (key: string) => (await ledger().find(selector(key))).effects![1].key!;
   const press = async (order: string, action: string, typed = {}, by?: string) =>
@@ -163,6 +179,7 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
 
 /** Matches an answer of the console by its status and some of its words. */
 export function told(status: number, words: string | RegExp) {
-  const matcher = typeof words === 'string' ? expect.stringContaining(words) : expect.stringMatching(words);
+  const matcher =
+    typeof words === 'string' ? expect.stringContaining(words) : expect.stringMatching(words);
   return { status, words: matcher };
 }

@@ -7,15 +7,22 @@ import { CONSOLE } from '../console/desk.js';
 @Controller()
 class OrdersController {
   @Post('orders')
-  @Idempotent('orders', { ledger: { id: ({ body }) => body.id, describe: ({ body }) => body.title.trim() } })
+  @Idempotent('orders', {
+    ledger: { id: ({ body }) => body.id, describe: ({ body }) => body.title.trim() },
+  })
   create() {}
 }
 
 describeEach(databases, 'ledger.describe', (database) => {
   const encryption = { keys: ['a secret that is long enough to be used'] };
-  const app = useApp({ database }, { controllers: [OrdersController], idempotency: { console: CONSOLE, encryption } });
-  const order = (id: string, title?: string, account = 'alice') => app.post('/orders', { key: id, json: { id, title }, account });
-  const entryOf = (businessId: string) => app.dataSource.getRepository('IdempotencyEntry').findOneByOrFail({ businessId });
+  const app = useApp(
+    { database },
+    { controllers: [OrdersController], idempotency: { console: CONSOLE, encryption } },
+  );
+  const order = (id: string, title?: string, account = 'alice') =>
+    app.post('/orders', { key: id, json: { id, title }, account });
+  const entryOf = (businessId: string) =>
+    app.dataSource.getRepository('IdempotencyEntry').findOneByOrFail({ businessId });
   async function pageOf(id: string) {
     const headers = { cookie: 'staff=sam' };
     return (await app.get(`/console/operations/${(await entryOf(id)).id}`, { headers })).text;
@@ -39,7 +46,9 @@ describeEach(databases, 'ledger.describe', (database) => {
 
   it('does not fail a request by throwing', async () => {
     expect((await order('3')).status).toBe(201);
-    expect(app.logs.map(({ text }) => text)).toContainEqual(expect.stringContaining('"ledger.describe" of "orders"'));
+    expect(app.logs.map(({ text }) => text)).toContainEqual(
+      expect.stringContaining('"ledger.describe" of "orders"'),
+    );
   });
 
   it("describes a job's input", async () => {

@@ -2,6 +2,7 @@
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
 -- AddIdempotencyCallsAndLinks1798156800003
+-- AddIdempotencyCorrections1798156800004
 
 CREATE TABLE "idempotency_decision" (
   "id" varchar(32) PRIMARY KEY NOT NULL,
@@ -37,11 +38,16 @@ CREATE TABLE "idempotency_effect" (
   "reason" json,
   "failingSince" bigint,
   "settledCallTries" integer,
-  "settledCallDueAt" bigint);
+  "settledCallDueAt" bigint,
+  "correctableUntil" bigint);
 
 CREATE INDEX "IDX_df883e86e3364ba11c38b01c99" ON "idempotency_effect" ("entryId");
 
 CREATE INDEX "IDX_8214833d7578e94fa47438670e" ON "idempotency_effect" ("referenceTag");
+
+CREATE INDEX "IDX_36ac71f1afe30a38343b405067" ON "idempotency_effect" ("correctableUntil");
+
+CREATE INDEX "IDX_4ae6f57cd76a42d072422fcf5f" ON "idempotency_effect" ("name", "settledAt");
 
 CREATE INDEX "IDX_1a27f2566ca0515efc6e605f5e" ON "idempotency_effect" ("name", "settledCallDueAt");
 
@@ -72,7 +78,9 @@ CREATE TABLE "idempotency_entry" (
   "hold" varchar(16),
   "freeOnRefusal" integer,
   "follows" varchar(32),
-  "origin" varchar(64));
+  "origin" varchar(64),
+  "description" json,
+  "alert" varchar(16));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry" ("keyTag");
 

@@ -2,6 +2,7 @@
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
 -- AddIdempotencyCallsAndLinks1798156800003
+-- AddIdempotencyCorrections1798156800004
 
 CREATE TABLE `idempotency_decision` (
   `id` varchar(32) NOT NULL,
@@ -38,8 +39,11 @@ CREATE TABLE `idempotency_effect` (
   `failingSince` bigint NULL,
   `settledCallTries` int NULL,
   `settledCallDueAt` bigint NULL,
+  `correctableUntil` bigint NULL,
   INDEX `IDX_df883e86e3364ba11c38b01c99` (`entryId`),
   INDEX `IDX_8214833d7578e94fa47438670e` (`referenceTag`),
+  INDEX `IDX_36ac71f1afe30a38343b405067` (`correctableUntil`),
+  INDEX `IDX_4ae6f57cd76a42d072422fcf5f` (`name`, `settledAt`),
   INDEX `IDX_1a27f2566ca0515efc6e605f5e` (`name`, `settledCallDueAt`),
   INDEX `IDX_8545d202f677520dd893ac8f80` (`name`, `dueAt`),
   PRIMARY KEY (`id`)) ENGINE=InnoDB;
@@ -70,6 +74,8 @@ CREATE TABLE `idempotency_entry` (
   `freeOnRefusal` int NULL,
   `follows` varchar(32) NULL,
   `origin` varchar(64) NULL,
+  `description` json NULL,
+  `alert` varchar(16) NULL,
   INDEX `IDX_ca20adc9a5dbfb140fa71154b2` (`keyTag`),
   INDEX `IDX_a07db71da728ee96833c3e2fc8` (`referenceTag`),
   INDEX `IDX_4ef4268f834984ee9fbd5eecd4` (`sweepAt`),

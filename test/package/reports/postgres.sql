@@ -2,6 +2,7 @@
 -- CreateIdempotencyLedger1798156800001
 -- AddIdempotencySettledCalls1798156800002
 -- AddIdempotencyCallsAndLinks1798156800003
+-- AddIdempotencyCorrections1798156800004
 
 CREATE TABLE "idempotency_decision" (
   "id" character varying(32) NOT NULL,
@@ -39,11 +40,16 @@ CREATE TABLE "idempotency_effect" (
   "failingSince" bigint,
   "settledCallTries" integer,
   "settledCallDueAt" bigint,
+  "correctableUntil" bigint,
   CONSTRAINT "PK_b952173a6bbf38724cbdfa0101f" PRIMARY KEY ("id"));
 
 CREATE INDEX "IDX_df883e86e3364ba11c38b01c99" ON "idempotency_effect"  ("entryId");
 
 CREATE INDEX "IDX_8214833d7578e94fa47438670e" ON "idempotency_effect"  ("referenceTag");
+
+CREATE INDEX "IDX_36ac71f1afe30a38343b405067" ON "idempotency_effect"  ("correctableUntil");
+
+CREATE INDEX "IDX_4ae6f57cd76a42d072422fcf5f" ON "idempotency_effect"  ("name", "settledAt");
 
 CREATE INDEX "IDX_1a27f2566ca0515efc6e605f5e" ON "idempotency_effect"  ("name", "settledCallDueAt");
 
@@ -75,6 +81,8 @@ CREATE TABLE "idempotency_entry" (
   "freeOnRefusal" integer,
   "follows" character varying(32),
   "origin" character varying(64),
+  "description" json,
+  "alert" character varying(16),
   CONSTRAINT "PK_22cee331c8cfa1cd0876669cd73" PRIMARY KEY ("id"));
 
 CREATE INDEX "IDX_ca20adc9a5dbfb140fa71154b2" ON "idempotency_entry"  ("keyTag");
