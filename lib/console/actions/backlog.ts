@@ -54,8 +54,10 @@ export class Backlog {
     const groups: Group[] = [];
     for (const row of await this.database.select(query)) {
       const [name, cause] = [String(row.name), row.cause as Cause];
-      const hasFailed = cause !== 'follow-up' && row.lastFailure !== null;
-      const isFailing = hasFailed && !(await this.hasAnswered(name, Number(row.lastFailure)));
+      const failingSince =
+        cause !== 'follow-up' && row.lastFailure !== null
+          ? await this.failingSince(name, Number(row.firstFailure), Number(row.lastFailure))
+          : undefined;
       groups.push({
         name,
         authority: String(row.authority),
@@ -63,7 +65,7 @@ export class Backlog {
         count: Number(row.count),
         since: Number(row.since),
         actions: this.actionsFor(name, cause),
-        ...(isFailing && { failingSince: Number(row.firstFailure) }),
+        failingSince,
       });
     }
     return groups;
@@ -100,11 +102,15 @@ export class Backlog {
     ];
   }
 
-  private async hasAnswered(name: string, after: number): Promise<boolean> {
+  /** `first` and `last` are when the group's effects began to fail. A person's word is no answer. */
+  private async failingSince(name: string, first: number, last: number): Promise<number | undefined> {
     const query = this.tables.all.effects
-      .select(['id'])
-      .where({ name, settledAt: MoreThan(after), correctableUntil: IsNull() });
-    return (await this.database.select(query.limit(1))).length > 0;
+      .select(['settledAt'])
+      .where({ name, settledAt: MoreThan(first), correctableUntil: IsNull() })
+      .orderBy('effect.settledAt', 'DESC');
+    const [answered] = await this.database.select(query.limit(1));
+    const since = Number(answered?.settledAt ?? first);
+    return since <= last ? since : undefined;
   }
 
   /** Leaves out those that only wait for their turn or their delay, or are on their first try. */

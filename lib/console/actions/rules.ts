@@ -6,6 +6,7 @@ import { mayNeverHaveRun } from '../../ledger/review/reviews.js';
 import {
   awaitsReview,
   isInline,
+  isOpen,
   isSettled,
   neededOf,
 } from '../../ledger/status/derived-columns.js';
@@ -82,7 +83,7 @@ export function obstacleTo({ action, effect: id, intent }: Choice, facts: Facts)
     case 'dismiss':
       if (!awaitsReview(entry, effects)) return NO_REVIEW;
       return (
-        effects.some((each) => !isInline(each) && !isSettled(each)) &&
+        effects.some((each) => !isInline(each) && isOpen(each)) &&
         'Dismissing would not stop what may still be sent to the provider. Decide that first.'
       );
     case 'allow':
