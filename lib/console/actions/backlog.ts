@@ -103,7 +103,11 @@ export class Backlog {
   }
 
   /** `first` and `last` are when the group's effects began to fail. A person's word is no answer. */
-  private async failingSince(name: string, first: number, last: number): Promise<number | undefined> {
+  private async failingSince(
+    name: string,
+    first: number,
+    last: number,
+  ): Promise<number | undefined> {
     const query = this.tables.all.effects
       .select(['settledAt'])
       .where({ name, settledAt: MoreThan(first), correctableUntil: IsNull() })
