@@ -10,7 +10,7 @@ import { Backlog } from './actions/backlog.js';
 import type { Fields } from './actions/command.js';
 import { field, isSameOrigin, readForm, requestOf } from './console-request.js';
 import { ConsoleViews } from './console.views.js';
-import { leaveNotice, takeNotice } from './notice-cookie.js';
+import { NoticeCookie } from './notice-cookie.js';
 import { intentPage } from './pages/intents.js';
 import { messagePage, redirect, respond } from './pages/layout.js';
 
@@ -67,7 +67,7 @@ export class ConsoleRoutes {
 
   private async list(context: ExecutionContext): Promise<StoredResponse> {
     const { views } = this;
-    const notice = takeNotice(context, views.links.list());
+    const notice = this.notices(context).take(views.links.list());
     const page = await views.list((name) => field(requestOf(context).query, name), { notice });
     return respond(views.links, page);
   }
@@ -76,7 +76,8 @@ export class ConsoleRoutes {
     const { views } = this;
     const id = entryIdIn(context);
     const page =
-      id && (await views.story(id, { notice: takeNotice(context, views.links.operation(id)) }));
+      id &&
+      (await views.story(id, { notice: this.notices(context).take(views.links.operation(id)) }));
     return page ? respond(views.links, page) : this.notFound();
   }
 
@@ -91,7 +92,7 @@ export class ConsoleRoutes {
     const { status, message, issued, needsOverride } = await this.actions.perform(id, form, by);
     // No redirect, which would put the intent into a URL and so into logs.
     if (issued) return respond(links, intentPage(links.operation(id), issued));
-    if (status === 200) return redirectWithNotice(context, links.operation(id), message);
+    if (status === 200) return this.redirectWithNotice(context, links.operation(id), message);
 
     const refusal = { message, typed: form, needsOverride };
     const page = await this.views.story(id, { refusal });
@@ -105,7 +106,7 @@ export class ConsoleRoutes {
   ): Promise<StoredResponse> {
     const { views } = this;
     const { status, message } = await this.backlog.perform(form, by);
-    if (status === 200) return redirectWithNotice(context, views.links.list(), message);
+    if (status === 200) return this.redirectWithNotice(context, views.links.list(), message);
     const page = await views.list(() => undefined, { refusal: { message, typed: form } });
     return respond(views.links, page, status);
   }
@@ -124,6 +125,19 @@ export class ConsoleRoutes {
     };
   }
 
+  private notices(context: ExecutionContext): NoticeCookie {
+    return new NoticeCookie(context, this.views.links.list());
+  }
+
+  private redirectWithNotice(
+    context: ExecutionContext,
+    url: string,
+    notice: string,
+  ): StoredResponse {
+    this.notices(context).leave(url, notice);
+    return redirect(url);
+  }
+
   private notFound(): StoredResponse {
     return this.refuse(
       404,
@@ -140,13 +154,4 @@ export class ConsoleRoutes {
 
 function entryIdIn(context: ExecutionContext): string | undefined {
   return /^[0-9a-f]{32}$/.exec(requestOf(context).params.id ?? '')?.[0];
-}
-
-function redirectWithNotice(
-  context: ExecutionContext,
-  url: string,
-  notice: string,
-): StoredResponse {
-  leaveNotice(context, url, notice);
-  return redirect(url);
 }

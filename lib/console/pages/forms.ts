@@ -93,9 +93,14 @@ export function wasPosted({ action, effect, intent }: Offer, { typed }: Refusal)
 export function forms(target: Target, offers: Offer[], extra?: Html): Html {
   const quick = offers.filter(({ action }) => action === 'check' || action === 'retry');
   const warnings = quick.flatMap((offer) => offer.warnings);
-  return html`${warningsOf(warnings)}
-  ${quick.length > 0 && html`<div class="buttons">${quick.map((it) => quickForm(target, it))}</div>`}
-  ${offers.map((offer) => decisionForm(target, offer, extra))}`;
+  const promise =
+    warnings.length === 0 &&
+    `${quick.length > 1 ? 'Neither can' : 'This cannot'} make it happen twice.`;
+  const buttons = html`${warningsOf(warnings)}
+    <div class="buttons">
+      ${quick.map((it) => quickForm(target, it))}<small>${promise}</small>
+    </div>`;
+  return html`${quick.length > 0 && buttons}${offers.map((it) => decisionForm(target, it, extra))}`;
 }
 
 export function quickForm(target: Target, offer: Offer, text?: string): Html {

@@ -62,7 +62,7 @@ export function respond(links: Links, { title, content, q }: Page, status = 200)
               name="q"
               value="${q}"
               aria-label="Search"
-              placeholder="Order, customer, reference or key"
+              placeholder="Order, account or reference"
               autocapitalize="off"
               spellcheck="false"
             />

@@ -83,7 +83,7 @@ button:hover { filter: brightness(.94); }
 .danger { border-color: var(--danger); color: var(--danger); }
 .choice { align-items: center; display: flex; gap: .5rem; }
 .choice input { flex: none; height: 1.1rem; margin: 0; width: 1.1rem; }
-.buttons { display: flex; flex-wrap: wrap; gap: .5rem .75rem; margin-bottom: .75rem; }
+.buttons { align-items: center; display: flex; flex-wrap: wrap; gap: .5rem .75rem; margin-bottom: .75rem; }
 .filters form { align-items: end; display: grid; gap: .75rem; grid-template-columns: repeat(auto-fit, minmax(7.5rem, 1fr)); margin-top: .5rem; }
 .filters label, td .buttons { margin: 0; }
 

@@ -1,6 +1,11 @@
 import type { LocalState } from '../../ledger/entities/entry.entity.js';
 import { isOpenIntent } from '../../ledger/review/intents.js';
-import { awaitsReview, awaitsSettledCall, isSettled } from '../../ledger/status/derived-columns.js';
+import {
+  awaitsReview,
+  awaitsSettledCall,
+  isInline,
+  isSettled,
+} from '../../ledger/status/derived-columns.js';
 import type { HoldState } from '../../protocol/status.js';
 import type { EntryDetails } from '../stories.js';
 import type { Try } from './forms.js';
@@ -28,7 +33,7 @@ const MEANING: Record<Standing, string> = {
   contradicted: 'What they were told after the review may be wrong.',
   running: 'Their request is being carried out right now.',
   held: 'The held request did nothing, and they are waiting for an answer.',
-  unknown: 'They should not send it again until we know.',
+  unknown: 'They should not try again until we know.',
   waiting: 'They need not do anything.',
   'follow-up': 'The app may not show them the outcome yet.',
   partial: 'Only part of what they asked for was done.',
@@ -77,17 +82,22 @@ function whatHappened(details: EntryDetails): string[] {
 }
 
 function moneyOf(tries: readonly Try[]): string {
-  const states = tries.flatMap(({ effects }) =>
-    effects.filter(isPayment).map(({ state }) => state),
-  );
+  const effects = tries.flatMap((it) => it.effects);
+  const states = effects.filter(isPayment).map(({ state }) => state);
+  if (states.length === 0) return '';
+  // A try that the app never saw, or a call in line, may have been a charge too.
   const isInDoubt =
-    states.includes('unknown') || tries.some(({ entry }) => entry.local === 'unknown');
+    states.includes('unknown') ||
+    tries.some(
+      ({ entry, effects: own }) =>
+        own.length === 0 && (entry.local === 'unknown' || entry.hold === 'happened'),
+    ) ||
+    effects.some((effect) => isInline(effect) && !isPayment(effect) && effect.state !== 'failed');
   const paid = timesPaid(tries);
   if (paid > 0) {
-    const again = states.includes('unknown') ? ', and may have been charged again' : '';
+    const again = isInDoubt ? ', and may have been charged again' : '';
     return `They have paid ${paid === 1 ? 'once' : `${paid} times`}${again}.`;
   }
-  if (states.length === 0) return '';
   if (isInDoubt) return 'They may have been charged.';
   return `They have not been charged${states.includes('pending') ? ' yet' : ''}.`;
 }
@@ -127,7 +137,11 @@ function nextStepOnceSettled(lead: Try, tries: readonly Try[]): string {
     return 'Put right with the customer whatever was not done, and close the review below.';
   if (tries.some(({ intents, now }) => intents.some((intent) => isOpenIntent(intent, now))))
     return 'An authorization is still open. Revoke it if the customer no longer needs it.';
-  if (timesPaid(tries) > 1) return 'If the customer did not mean to pay again, refund them.';
+  const isDealtWith = tries.some(({ decisions }) =>
+    decisions.some(({ kind }) => kind === 'acknowledged'),
+  );
+  if (timesPaid(tries) > 1 && !isDealtWith)
+    return 'If the customer did not mean to pay again, refund them.';
   const mayTryAgain = ['declined', 'failed'].includes(standingOf(lead)) && lead.entry.freeOnRefusal;
   return mayTryAgain ? 'Nothing here. The customer can try again by themselves.' : 'Nothing.';
 }

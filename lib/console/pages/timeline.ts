@@ -42,7 +42,9 @@ function eventsOf(details: EntryDetails): Event[] {
   return [
     { at: wasSeen ? entry.acceptedAt : null, text: 'The request arrived.' },
     ...effects.flatMap((effect) => eventsOfEffect(effect, details)),
-    ...decisions.map((decision) => eventOfDecision(decision, details)),
+    ...decisions
+      .filter(({ kind }) => kind !== 'followed')
+      .map((decision) => eventOfDecision(decision, details)),
   ];
 }
 

@@ -47,7 +47,7 @@ function step(target: Target, effect: ShownEffect): Html {
     ${facts({
       Reference: reference,
       Why: state === 'failed' && why,
-      'Next send':
+      'Next attempt':
         !isSettled(effect) && (dueAt === null ? `None: it waits for ${waitsFor}` : time(dueAt)),
     })}
     ${forms(
