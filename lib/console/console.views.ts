@@ -6,6 +6,7 @@ import { RouteMounter } from '../transports/http/routes/route-mounter.js';
 import { Actions } from './actions/actions.js';
 import { Backlog } from './actions/backlog.js';
 import type { Fields } from './actions/command.js';
+import { seenOf } from './actions/stale-forms.js';
 import { CAUSES } from './causes.js';
 import { EntrySearch, FILTERS, type Filters } from './entry-search.js';
 import { homePage } from './pages/home.page.js';
@@ -64,7 +65,8 @@ export class ConsoleViews {
     if (!story) return undefined;
     const tries = story.tries.map((details) => {
       const others = story.tries.filter((other) => other !== details);
-      return { ...details, offers: details.isRunning ? [] : this.actions.offers(details, others) };
+      const offers = details.isRunning ? [] : this.actions.offers(details, others);
+      return { ...details, offers, seen: seenOf({ ...details, others }) };
     });
     return storyPage(this.links, { ...story, tries }, feedback);
   }

@@ -1,9 +1,9 @@
 import { Injectable } from '@nestjs/common';
 import type { IdempotencyDecision } from '../../ledger/entities/decision.entity.js';
-import { intentIdOf, referenceColumns } from '../../ledger/identities.js';
+import { referenceColumns } from '../../ledger/identities.js';
 import { LedgerError } from '../../ledger/ledger.error.js';
 import { INTENT_LIFETIME } from '../../ledger/operation-ledger.js';
-import { resolveReview, Reviews, statesOf } from '../../ledger/review/reviews.js';
+import { resolveReview, Reviews } from '../../ledger/review/reviews.js';
 import { isSettled } from '../../ledger/status/derived-columns.js';
 import { EffectReviews, restart, type Answer } from '../../outbox/effect-reviews.js';
 import { tagOf } from '../../protocol/identity.js';
@@ -12,13 +12,15 @@ import {
   commandOf,
   INCOMPLETE,
   refused,
+  subjectOf,
   type Command,
   type Fields,
   type Outcome,
 } from './command.js';
-import { noticeOf, RUNNING, tell, whatStands } from './messages.js';
+import { conflictOf, noticeOf, RUNNING, whatStands } from './messages.js';
 import { obstacleTo, offerOf, offersFor, type Offer, type Try } from './rules.js';
 import { Settlements } from './settlements.js';
+import { isStale, repeatedBy } from './stale-forms.js';
 
 /** What the console's buttons do. */
 @Injectable()
@@ -56,9 +58,11 @@ export class Actions {
     const { editable, effect, history } = it;
     const { seen } = command;
     if (command.effect !== undefined && !effect) return { status: 400, message: INCOMPLETE };
-    if (seen && (seen.version !== it.entry.version || seen.states !== statesOf(editable))) {
+    if (seen && isStale(it, command)) {
       const since = history.filter(({ position }) => position >= seen.version);
-      return repeatOf(it, command, since) ?? conflict(it, since);
+      const own = repeatedBy(it, command, since);
+      if (own) return done(command, own, since);
+      return conflict(it, [...since, ...(await this.decidedOnOthers(it, seen.shownAt))]);
     }
     const obstacle = obstacleTo(command, it) || (!seen && offerOf(command, it).warnings[0]);
     if (obstacle) {
@@ -69,6 +73,16 @@ export class Actions {
     if (refusal) return refusal;
     const own = editable.decisions.findLast(({ kind }) => kind === command.kind);
     return done(command, own as IdempotencyDecision, editable.decisions);
+  }
+
+  private async decidedOnOthers(
+    { others, transaction }: Case,
+    since: number,
+  ): Promise<IdempotencyDecision[]> {
+    const decisions: IdempotencyDecision[] = [];
+    for (const { entry } of others)
+      decisions.push(...(await this.reviews.history(entry.id, transaction)));
+    return decisions.filter(({ decidedAt }) => decidedAt >= since);
   }
 
   private async apply(it: Case, command: Command, answer?: Answer): Promise<Outcome | void> {
@@ -116,34 +130,8 @@ function reopen({ editable, entry, history }: Case, command: Command): void {
   editable.addDecision('reopened', command);
 }
 
-/** A form that is submitted twice succeeds twice, as long as nobody has decided after it. */
-function repeatOf(
-  { entry, effect, effects }: Case,
-  command: Command,
-  since: IdempotencyDecision[],
-): Outcome | undefined {
-  const { kind, by, reason, reference } = command;
-  const own = since.findLast(({ author }) => author !== null);
-  const references = effect ? [effect.reference] : [entry, ...effects].map((it) => it.reference);
-  const isSame =
-    own?.kind === kind &&
-    since.every(({ author }) => (author ?? by) === by) &&
-    (reason === '' || own.reason === reason) &&
-    (own.subject ?? undefined) === subjectOf(command) &&
-    (reference === undefined || references.includes(reference));
-  return isSame ? done(command, own, since) : undefined;
-}
-
 function conflict({ effect, history }: Case, since: IdempotencyDecision[]): Outcome {
-  const stands = effect && isSettled(effect) ? whatStands(effect, history) : '';
-  const latest = since.findLast(({ author }) => author !== null) ?? since.at(-1);
-  const decided = latest && !stands.includes(tell(latest)) ? tell(latest) : '';
-  const sentences = [
-    'This has changed since you opened it, so nothing of yours was saved.',
-    decided,
-    stands,
-  ];
-  return refused(sentences.filter(Boolean).join(' '));
+  return refused(conflictOf(since, effect && isSettled(effect) ? whatStands(effect, history) : ''));
 }
 
 function done(
@@ -157,8 +145,4 @@ function done(
     message: noticeOf(own, decisions),
     ...(action === 'authorize' && { issued }),
   };
-}
-
-function subjectOf({ action, effect, intent }: Command): string | undefined {
-  return action === 'authorize' ? intentIdOf(intent ?? '') : (effect ?? intent);
 }

@@ -25,6 +25,11 @@ export interface Group {
 
 const CAUSE = `CASE effect.state WHEN 'pending' THEN 'waiting' WHEN 'unknown' THEN 'unknown' ELSE 'follow-up' END`;
 
+/** A try of it, or of its `settled` call, has failed or is long overdue. */
+const IS_STUCK = `(effect.state IN ('pending', 'unknown')
+    AND (effect.failingSince IS NOT NULL OR COALESCE(effect.dueAt, 0) <= :overdue))
+  OR effect.settledCallTries > 0 OR effect.settledCallDueAt <= :overdue`;
+
 /** A group's action starts nothing after this long, so that no proxy gives up on the report. */
 const TIME_LIMIT = 20_000;
 const MAX_EFFECTS = 5000;
@@ -41,18 +46,22 @@ export class Backlog {
   ) {}
 
   async groups(): Promise<Group[]> {
-    const query = this.selectStuck(['name'], await this.database.now())
+    const query = this.selectWaiting(['name'], await this.database.now())
       .addSelect(CAUSE, 'cause')
       .addSelect('MIN(effect.authority)', 'authority')
       .addSelect('COUNT(*)', 'count')
+      .addSelect(`MAX(CASE WHEN ${IS_STUCK} THEN 1 ELSE 0 END)`, 'isStuck')
       .addSelect('MIN(effect.createdAt)', 'since')
       .addSelect('MIN(effect.failingSince)', 'firstFailure')
       .addSelect('MAX(effect.failingSince)', 'lastFailure')
       .groupBy(`effect.name, ${CAUSE}`)
       .orderBy('MIN(effect.createdAt)');
 
+    // In an outage a worker tries only a few, and the rest wait behind them without having failed.
+    const rows = await this.database.select(query);
+    const stuck = new Set(rows.filter((row) => Number(row.isStuck)).map(({ name }) => name));
     const groups: Group[] = [];
-    for (const row of await this.database.select(query)) {
+    for (const row of rows.filter(({ name }) => stuck.has(name))) {
       const [name, cause] = [String(row.name), row.cause as Cause];
       const failingSince =
         cause !== 'follow-up' && row.lastFailure !== null
@@ -77,7 +86,7 @@ export class Backlog {
     if ((action !== 'retry' && action !== 'check') || !name || !cause)
       return { status: 400, message: INCOMPLETE };
 
-    const query = this.selectStuck(['id', 'entryId'], await this.database.now())
+    const query = this.selectWaiting(['id', 'entryId'], await this.database.now())
       .andWhere(`effect.name = :name AND ${CAUSE} = :cause`, { name, cause })
       .orderBy('effect.createdAt')
       .limit(MAX_EFFECTS);
@@ -117,23 +126,19 @@ export class Backlog {
     return since <= last ? since : undefined;
   }
 
-  /** Leaves out those that only wait for their turn or their delay, or are on their first try. */
-  private selectStuck(
+  /** Leaves out those that wait for their delay, or are on their first try. */
+  private selectWaiting(
     properties: (keyof IdempotencyEffect)[],
     now: number,
   ): SelectQueryBuilder<IdempotencyEffect> {
     const { entries, effects } = this.tables.all;
     // An entry with work in progress is listed from a time that is still to come.
     const open = entries.select(['id']).where('entry.attentionSince <= :soon');
-    const times = { soon: now + OVERDUE_AFTER, overdue: now - OVERDUE_AFTER };
-    const isStuck = `effect.failingSince IS NOT NULL OR COALESCE(effect.dueAt, 0) <= :overdue`;
+    const times = { now, soon: now + OVERDUE_AFTER, overdue: now - OVERDUE_AFTER };
     return effects
       .select(properties)
       .where(`effect.entryId IN (${open.getQuery()}) AND effect.mode = 'outbox'`, times)
-      .andWhere(
-        `((effect.state IN ('pending', 'unknown') AND (${isStuck}))
-          OR effect.settledCallTries > 0 OR effect.settledCallDueAt <= :overdue)`,
-      );
+      .andWhere(`(${IS_STUCK} OR effect.dueAt <= :now)`);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { DecisionKind } from '../../ledger/entities/decision.entity.js';
+import { intentIdOf } from '../../ledger/identities.js';
 import type { IssuedIntent } from '../../ledger/review/reviews.js';
 
 export const MAX_REASON = 2000;
@@ -27,13 +28,22 @@ export const EFFECT_ACTIONS: readonly Action[] = ['check', 'retry', 'confirm', '
 /** Gives a field of a posted form, trimmed. An empty one is `undefined`. */
 export type Fields = (name: string) => string | undefined;
 
+/** A try as a page showed it. */
+export interface Seen {
+  readonly version: number;
+  readonly states: string;
+  /** A hash of how the other tries stood. Empty if there were none. */
+  readonly others: string;
+  readonly shownAt: number;
+}
+
 /** A submitted form. Fields that its action does not use are absent. */
 export interface Command {
   readonly action: Action;
   readonly kind: DecisionKind;
   readonly entryId: string;
-  /** The entry as the page showed it. A group's action has no page, so it heeds every warning. */
-  readonly seen?: { readonly version: number; readonly states: string };
+  /** A group's action has no page, so it heeds every warning. */
+  readonly seen?: Seen;
   readonly by: string;
   /** Empty for `check` and `retry`. */
   readonly reason: string;
@@ -71,6 +81,11 @@ export function groupCommand(
   return { action, kind: KINDS[action], entryId, effect, by, reason: '' };
 }
 
+/** The effect or intent that the command's decision is about. */
+export function subjectOf({ action, effect, intent }: Command): string | undefined {
+  return action === 'authorize' ? intentIdOf(intent ?? '') : (effect ?? intent);
+}
+
 /** Parses a form into a command, or returns what is wrong with it. */
 export function commandOf(entryId: string, field: Fields, by: string): Command | string {
   const [name = '', version = '', state, reference] = [
@@ -104,7 +119,12 @@ export function commandOf(entryId: string, field: Fields, by: string): Command |
     action,
     kind: action === 'correct' && state === 'failed' ? 'effect_failed' : KINDS[action],
     entryId,
-    seen: { version: Number(version), states: field('states') ?? '' },
+    seen: {
+      version: Number(version),
+      states: field('states') ?? '',
+      others: field('others') ?? '',
+      shownAt: Number(field('shownAt') ?? 0),
+    },
     by,
     reason,
     effect,

@@ -1,5 +1,6 @@
 import type { DecisionKind, IdempotencyDecision } from '../../ledger/entities/decision.entity.js';
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import { isInline } from '../../ledger/status/derived-columns.js';
 import type { Verdict } from '../../outbox/effect-reviews.js';
 
 /** What the author of each decision did. */
@@ -58,12 +59,26 @@ export function noticeOf(own: IdempotencyDecision, decisions: IdempotencyDecisio
 
 export function afterword(decisions: IdempotencyDecision[]): string {
   return decisions.some(({ kind }) => kind === 'paid_twice')
-    ? ' The customer has tried again since, and may have paid twice. It is listed until someone deals with it.'
+    ? ' There has been another try, so the customer may have paid twice. It is listed until someone deals with it.'
     : '';
 }
 
+/** `since` has the decisions that the page did not show. */
+export function conflictOf(since: IdempotencyDecision[], stands: string): string {
+  const ordered = since.toSorted((a, b) => a.decidedAt - b.decidedAt);
+  const latest = ordered.findLast(({ author }) => author !== null);
+  const decided = latest && !stands.includes(tell(latest)) ? tell(latest) : '';
+  return [
+    'This has changed since you opened it, so nothing of yours was saved.',
+    decided,
+    stands || 'This page shows how it stands now.',
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 /** Who decided what, and when. */
-export function tell({ kind, author, reason, decidedAt }: IdempotencyDecision): string {
+function tell({ kind, author, reason, decidedAt }: IdempotencyDecision): string {
   const who = author ?? (kind === 'effect_confirmed' ? 'the provider' : 'the app');
   return `On ${timeOf(decidedAt)}, ${who} ${DECIDED[kind]}${reason ? `: “${reason}”` : '.'}`;
 }
@@ -76,14 +91,17 @@ export function outcomeOf({ state, reference }: IdempotencyEffect): string {
 
 /** The outcome of a settled effect, and whose word it is. */
 export function whatStands(effect: IdempotencyEffect, history: IdempotencyDecision[]): string {
+  const settledAt = effect.settledAt ?? 0;
   const decision = history.findLast(
-    ({ subject, kind }) => subject === effect.id && kind === `effect_${effect.state}`,
+    ({ subject, kind, decidedAt }) =>
+      subject === effect.id && kind === `effect_${effect.state}` && decidedAt >= settledAt,
   );
-  const source = decision ? tell(decision) : `It was settled on ${timeOf(effect.settledAt ?? 0)}.`;
+  const how = isInline(effect) ? 'That was recorded' : 'The provider said so';
+  const source = decision ? tell(decision) : `${how} on ${timeOf(settledAt)}.`;
   return `What stands is that ${outcomeOf(effect)}. ${source}`;
 }
 
-export function timeOf(milliseconds: number): string {
+function timeOf(milliseconds: number): string {
   const iso = new Date(milliseconds).toISOString();
   return `${iso.slice(0, 10)} at ${iso.slice(11, 19)} UTC`;
 }

@@ -7,6 +7,7 @@ import {
   awaitsReview,
   isInline,
   isOpen,
+  isRefused,
   isSettled,
   neededOf,
 } from '../../ledger/status/derived-columns.js';
@@ -50,9 +51,6 @@ const ENTRY_ACTIONS = [
   'authorize',
 ] as const;
 
-/** `authorized` is taken back by revoking its intent. */
-const UNDOABLE: readonly IdempotencyEntry['hold'][] = ['happened', 'dismissed', 'never_ran'];
-
 const SETTLED = 'Its outcome has been recorded already.';
 const NOT_SENT = 'It is waiting to be sent, so it has not happened.';
 const NO_REVIEW = 'There is no open review to close.';
@@ -89,7 +87,9 @@ export function obstacleTo({ action, effect: id, intent }: Choice, facts: Facts)
     case 'allow':
       return !mayNeverHaveRun(entry) && 'This request has run, or its review is closed.';
     case 'reopen':
-      return !UNDOABLE.includes(entry.hold) && 'There is no closed review to take back.';
+      if (entry.hold === 'authorized' && isAuthorized(facts))
+        return 'Its authorization is open, or has been used.';
+      return (entry.hold ?? 'open') === 'open' && 'There is no closed review to take back.';
     case 'acknowledge':
       return entry.alert === null && 'There is nothing left to deal with.';
     case 'revoke': {
@@ -115,6 +115,8 @@ function obstacleOnEffect(
     );
   }
   if (action === 'correct') {
+    if (effect.state === 'failed' && !isInline(effect) && effect.firstSentAt === null)
+      return 'It was never sent to the provider, so it cannot have happened.';
     return (
       (effect.correctableUntil ?? 0) <= now &&
       'Only a decision made here can be corrected, for 30 days, and not once the provider has answered.'
@@ -158,13 +160,13 @@ function warningsOnEffect(
   facts: Facts,
 ): (string | false)[] {
   const sends = action === 'retry' && !isSettled(effect);
-  const isReplaced = issuedOn(facts).some(
-    (it) => it.spentBy !== null || isOpenIntent(it, facts.now),
-  );
   return [
     sends &&
-      isReplaced &&
+      isAuthorized(facts) &&
       'A new operation has been authorized, so sending this too may make the customer pay twice.',
+    sends &&
+      facts.others.some(mayHaveActed) &&
+      'Another try has gone through, or still may, so sending this too may make the customer pay twice.',
     sends &&
       facts.entry.hold === 'dismissed' &&
       'It has been dismissed, and a retry would send it after all.',
@@ -188,7 +190,7 @@ function warningsOnEntry(action: Action, facts: Facts): (string | false)[] {
       'We do not know yet whether an earlier try went through, so the customer may pay twice. Check with the provider first.',
     states.includes('pending') &&
       'An earlier try is still waiting to be sent, so the customer may pay twice.',
-    tries.some(({ entry }) => entry.state === 'completed') &&
+    (states.includes('confirmed') || tries.some(({ entry }) => entry.state === 'completed')) &&
       'This has gone through once already, so it would be done a second time.',
   ];
 }
@@ -205,6 +207,18 @@ export function needsAnswer(
 /** The calls in line that "already happened" would confirm. */
 export function openCalls(effects: readonly IdempotencyEffect[]): IdempotencyEffect[] {
   return effects.filter((effect) => isInline(effect) && !isSettled(effect));
+}
+
+export function mayHaveActed({ entry, effects }: Try): boolean {
+  return entry.state !== 'failed' && entry.hold !== 'never_ran' && !isRefused(effects);
+}
+
+/** Whether an intent has led from this try to another, or one on any of the tries still can. */
+function isAuthorized(facts: Facts): boolean {
+  return (
+    issuedOn(facts).some(({ spentBy }) => spentBy !== null) ||
+    [facts, ...facts.others].flatMap(issuedOn).some((intent) => isOpenIntent(intent, facts.now))
+  );
 }
 
 function issuedOn({ entry, intents }: Try): IdempotencyIntent[] {

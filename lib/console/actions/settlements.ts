@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { In, Not } from 'typeorm';
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import { resolveReview } from '../../ledger/review/reviews.js';
-import { isInline, isRefused, isSettled } from '../../ledger/status/derived-columns.js';
+import { isSettled } from '../../ledger/status/derived-columns.js';
 import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
 import { agrees, isLeased, type Finding } from '../../outbox/effect-machine.js';
 import { EffectReviews, type Answer } from '../../outbox/effect-reviews.js';
@@ -12,7 +12,7 @@ import { Database } from '../../storage/database.js';
 import type { Case } from './cases.js';
 import { refused, type Command, type Outcome } from './command.js';
 import { afterword, ANSWERS, outcomeOf, whatStands } from './messages.js';
-import { needsAnswer, openCalls, type Try } from './rules.js';
+import { mayHaveActed, needsAnswer, openCalls } from './rules.js';
 
 type Settlement = Finding & { state: 'confirmed' | 'failed' };
 
@@ -73,9 +73,12 @@ export class Settlements {
         return refused(`${ANSWERS[verdict]} ${stands}${afterword(editable.decisions)}`);
       }
     } else {
+      // The answer to that try would come too late to count.
+      if (!isSettled(effect) && isLeased(effect, now))
+        return refused('It is being sent right now. Wait a moment for the answer, and look again.');
+      if (verdict === 'early') return refused(`${ANSWERS.early} Try again in a few minutes.`);
       if (verdict === 'absent' && state === 'confirmed') return refused(ANSWERS.absent);
       if (state === 'failed' && needsAnswer(effect, it)) {
-        if (verdict === 'early') return refused(`${ANSWERS.early} Try again in a few minutes.`);
         const said = ANSWERS[verdict ?? 'unreachable'];
         if (verdict !== 'absent' && !command.override) return withoutAnswer(said);
         editable.addDecision(
@@ -108,13 +111,9 @@ export class Settlements {
     effect: IdempotencyEffect,
     wanted: Settlement,
   ): Promise<string | false> {
-    const { state, reference } = wanted;
+    const { reference } = wanted;
     if (agrees(effect, wanted))
       return `That would change nothing. ${whatStands(effect, it.history)}`;
-    if (state === 'confirmed' && !isInline(effect) && effect.firstSentAt === null)
-      return 'It was never sent to the provider, so it cannot have happened.';
-    if (state === 'failed' && !isSettled(effect) && isLeased(effect, it.now))
-      return 'It is being sent right now, and may yet go through. Wait a moment, and look again.';
     return (
       reference !== undefined &&
       (await this.isOtherPayment(it, effect, reference)) &&
@@ -146,11 +145,10 @@ export class Settlements {
 
     // Whatever was allowed because it had failed is now a second payment.
     await it.revoke({ by: command.by, reason: 'The first try has turned out to have happened.' });
-    const isLater = ({ entry }: Try): boolean => entry.acceptedAt >= it.entry.acceptedAt;
     const hasActed =
       it.entry.businessId === null
         ? it.intents.some(({ spentBy }) => spentBy !== null)
-        : it.others.filter(isLater).some(mayHaveActed);
+        : it.others.some(mayHaveActed);
     if (hasActed) editable.raise('paid_twice', effect.id);
   }
 
@@ -184,8 +182,8 @@ export class Settlements {
 
 function withoutAnswer(said: string): Outcome {
   const message =
-    `${said} If it did happen, the customer may pay twice. Try again later, or look at the ` +
-    `provider's own records and choose to go ahead without its answer.`;
+    `Nothing was saved. ${said} If it did happen, the customer may pay twice. Try again later, ` +
+    `or look at the provider’s own records and choose to go ahead without its answer.`;
   return { ...refused(message), needsOverride: true };
 }
 
@@ -196,8 +194,4 @@ function takenBy(reference: string): string {
 /** A reference that was read out over the phone may be typed in either case. */
 function tagsOf(reference: string): string[] {
   return [reference, reference.toLowerCase(), reference.toUpperCase()].map((it) => tagOf(it));
-}
-
-function mayHaveActed({ entry, effects }: Try): boolean {
-  return entry.state !== 'failed' && entry.hold !== 'never_ran' && !isRefused(effects);
 }

@@ -1,6 +1,6 @@
-import { newIntent, statesOf } from '../../ledger/review/reviews.js';
+import { newIntent } from '../../ledger/review/reviews.js';
 import { isSettled } from '../../ledger/status/derived-columns.js';
-import { MAX_REASON, MAX_REFERENCE, type Action } from '../actions/command.js';
+import { MAX_REASON, MAX_REFERENCE, type Action, type Seen } from '../actions/command.js';
 import type { Offer } from '../actions/rules.js';
 import type { EntryDetails } from '../stories.js';
 import { hidden, html, postForm, type Html } from './html.js';
@@ -9,6 +9,7 @@ import { isAnyCall } from './words.js';
 
 export interface Try extends EntryDetails {
   readonly offers: Offer[];
+  readonly seen: Seen;
 }
 
 /** A try's forms: where they are posted, and the one that has just been refused. */
@@ -186,11 +187,9 @@ function inputs(target: Target, offer: Offer, refusal?: Refusal): (Html | false 
   ];
 }
 
-/** It carries the entry's state, so that a stale form is noticed. */
 function form(target: Target, { action, effect, intent }: Offer, content: Html): Html {
   const fields = {
-    version: target.entry.version,
-    states: statesOf(target),
+    ...target.seen,
     effect,
     // Generated into the form, so that a second click shows the same one.
     intent: action === 'authorize' ? newIntent() : intent,

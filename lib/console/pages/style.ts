@@ -47,13 +47,14 @@ small, th { font-size: .8125rem; }
 .tiles a:hover, .tiles [aria-current=true] { border-color: var(--link); color: var(--link); }
 .badge { background: color-mix(in srgb, currentColor 10%, var(--card)); border-radius: 1rem; display: inline-block; font-size: .8125rem; font-weight: 600; padding: .1rem .65rem; vertical-align: .08em; white-space: nowrap; }
 h1 .badge { vertical-align: .25em; }
-:is(h1, h2, h3) .badge { margin-left: .25rem; }
+h1 bdi { margin-right: .25rem; }
+:is(h2, h3) .badge { margin-left: .25rem; }
 .plain { color: var(--quiet); }
 .doubt { color: var(--warn); }
 .bad { color: var(--danger); }
 .good { color: var(--good); }
 
-dl { align-items: baseline; display: grid; gap: .25rem 1rem; grid-template-columns: 8rem minmax(0, 1fr); margin: 0 0 .75rem; }
+dl { align-items: baseline; display: grid; gap: .25rem 1rem; grid-template-columns: 8.5rem minmax(0, 1fr); margin: 0 0 .75rem; }
 dl:empty { display: none; }
 dd, dd p { margin: 0; }
 .refusal dl { margin: .75rem 0 0; }

@@ -25,7 +25,7 @@ const HOLD: Record<HoldState, string> = {
   happened: 'A review found that it had already happened.',
   dismissed: 'A review dismissed the request.',
   never_ran: 'A review found that the request never ran.',
-  authorized: 'A new operation was authorized.',
+  authorized: 'A review ended with an authorization to do it again.',
 };
 
 const MEANING: Record<Standing, string> = {
@@ -58,7 +58,7 @@ export function summary(tries: readonly Try[]): Html {
       {
         'What happened': lines,
         'What it means for the customer': `${moneyOf(tries)} ${MEANING[standingOf(lead)]}`,
-        'What to do next': nextStep(lead, tries),
+        'What to do next': nextSteps(lead, tries),
       },
       'summary',
     )}
@@ -102,6 +102,21 @@ function moneyOf(tries: readonly Try[]): string {
   return `They have not been charged${states.includes('pending') ? ' yet' : ''}.`;
 }
 
+/** What could still make another payment is said whatever else is open. */
+function nextSteps(lead: Try, tries: readonly Try[]): string {
+  const mayStillPay = (it: Try): boolean =>
+    it.effects.some((effect) => isPayment(effect) && effect.state === 'pending');
+  const steps = [
+    timesPaid(tries) > 0 &&
+      tries.some((it) => timesPaid([it]) === 0 && mayStillPay(it)) &&
+      'Another charge is waiting to be sent. Stop it below, unless the customer means to pay again.',
+    nextStep(lead, tries),
+    tries.some(({ intents, now }) => intents.some((intent) => isOpenIntent(intent, now))) &&
+      'An authorization is still open. Revoke it if the customer no longer needs it.',
+  ].filter(Boolean);
+  return steps.join(' ') || 'Nothing.';
+}
+
 function nextStep(lead: Try, tries: readonly Try[]): string {
   const offers = (action: string): boolean => lead.offers.some((it) => it.action === action);
   const isTried = lead.effects.every((effect) => isSettled(effect) || effect.dueAt !== null);
@@ -123,7 +138,7 @@ function nextStep(lead: Try, tries: readonly Try[]): string {
         : 'Look it up in the provider’s own records, and record below what you find.';
     case 'waiting':
       return isTried
-        ? 'Nothing: the app will send it by itself.'
+        ? 'The app will send it by itself.'
         : 'The app has stopped trying. Retry once the provider works again.';
     case 'follow-up':
       return 'Retry below. If it keeps failing, tell your developers.';
@@ -135,13 +150,11 @@ function nextStep(lead: Try, tries: readonly Try[]): string {
 function nextStepOnceSettled(lead: Try, tries: readonly Try[]): string {
   if (tries.some(({ entry, effects }) => awaitsReview(entry, effects)))
     return 'Put right with the customer whatever was not done, and close the review below.';
-  if (tries.some(({ intents, now }) => intents.some((intent) => isOpenIntent(intent, now))))
-    return 'An authorization is still open. Revoke it if the customer no longer needs it.';
   const isDealtWith = tries.some(({ decisions }) =>
     decisions.some(({ kind }) => kind === 'acknowledged'),
   );
   if (timesPaid(tries) > 1 && !isDealtWith)
     return 'If the customer did not mean to pay again, refund them.';
   const mayTryAgain = ['declined', 'failed'].includes(standingOf(lead)) && lead.entry.freeOnRefusal;
-  return mayTryAgain ? 'Nothing here. The customer can try again by themselves.' : 'Nothing.';
+  return mayTryAgain ? 'The customer can try again by themselves.' : '';
 }

@@ -57,7 +57,10 @@ function eventsOfEffect(effect: ShownEffect, details: EntryDetails): Event[] {
   );
   return [
     { at: firstSentAt, text: `${sent} to ${providerOf(effect)}.` },
-    { at: lastSentAt === firstSentAt ? null : lastSentAt, text: `${sent} again.` },
+    {
+      at: lastSentAt === firstSentAt ? null : lastSentAt,
+      text: `${sent} again, which cannot make it happen twice.`,
+    },
     { at: wasDecided ? null : settledAt, text: sentenceFor(effect, details) },
   ];
 }

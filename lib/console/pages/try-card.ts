@@ -32,7 +32,7 @@ export function tryCard(links: Links, target: Target, tries: Target[]): Html {
 }
 
 function step(target: Target, effect: ShownEffect): Html {
-  const { id, state, reference, why, dueAt } = effect;
+  const { id, state, reference, why, dueAt, correctableUntil } = effect;
   const failure = settlerOf(effect, target) ? 'failed' : 'declined';
   const standings = {
     pending: 'waiting',
@@ -41,6 +41,7 @@ function step(target: Target, effect: ShownEffect): Html {
     failed: failure,
   } as const;
   const [label, tone] = STANDINGS[standings[state]];
+  const offers = target.offers.filter((offer) => offer.effect === id);
   const waitsFor = isInline(effect) ? 'the customer’s retry, or for you' : 'you';
   return html`<div class="step">
     <h3>${capitalize(nameOf(effect))} ${badge(label, tone)}</h3>
@@ -49,11 +50,11 @@ function step(target: Target, effect: ShownEffect): Html {
       Why: state === 'failed' && why,
       'Next attempt':
         !isSettled(effect) && (dueAt === null ? `None: it waits for ${waitsFor}` : time(dueAt)),
+      'Can be corrected':
+        offers.some(({ action }) => action === 'correct') &&
+        html`Until ${time(correctableUntil ?? 0)}`,
     })}
-    ${forms(
-      target,
-      target.offers.filter((offer) => offer.effect === id),
-    )}
+    ${forms(target, offers)}
   </div>`;
 }
 

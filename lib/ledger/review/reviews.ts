@@ -38,10 +38,6 @@ export function newIntent(): string {
   return randomBytes(24).toString('hex');
 }
 
-export function statesOf({ entry, effects }: Pick<EditableEntry, 'entry' | 'effects'>): string {
-  return [entry.local, ...effects.map(({ state }) => state)].join();
-}
-
 /** Whether a person can find that it never ran: only its hold made the entry. */
 export function mayNeverHaveRun({ hold, local }: EditableEntry['entry']): boolean {
   return hold === 'open' && local === 'unknown';

@@ -31,6 +31,22 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       expect(await firstPage()).not.toMatch(/is failing/);
     });
 
+    it('counts what waits behind the tries that have failed', async () => {
+      const keys = [await paid('ahead', 'busy', { via: 'blind' })];
+      keys.push(await paid('queued', undefined, { via: 'blind', delay: '1h' }));
+      await paid('delayed', undefined, { via: 'blind', delay: '1h' });
+      // A name without a handler stands for a worker that holds back its tries.
+      const effects = app.dataSource.getRepository('IdempotencyEffect');
+      await effects.update({ name: 'blind' }, { name: 'paused' });
+      await effects.update({ id: keys[1] }, { dueAt: Date.now() - 1000 });
+      await app.dataSource
+        .getRepository('IdempotencyEntry')
+        .update({ businessId: 'queued' }, { attentionSince: Date.now() + 60_000 });
+
+      expect(await firstPage()).toMatch(/<b>paused<\/b>.*?Retry all 2/s);
+      expect(await pressAll('retry', 'waiting', 'paused')).toEqual(told(200, 'Retried 2'));
+    });
+
     it('is checked in one action, which sends nothing', async () => {
       const faults = { c1: 'lose', c2: 'lose', c3: 'drop' } as const;
       for (const [order, fault] of Object.entries(faults)) await paid(order, fault);
@@ -102,6 +118,17 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       await until(() => charges('old') === 1);
     });
 
+    it('can be reopened once the authorization that closed it is revoked', async () => {
+      await paid('hasty');
+      await hold('hasty');
+      const intent = await authorize('hasty');
+      expect(await press('hasty', 'reopen')).toEqual(told(409, 'authorization is open'));
+      await support.ledger().revoke({ intent, by: 'kim', reason });
+
+      expect((await press('hasty', 'reopen')).status).toBe(200);
+      expect((await open('hasty')).isListed).toBe(true);
+    });
+
     it('tells the second of two people who decided what, and when', async () => {
       await paid('rivals');
       await hold('rivals');
@@ -141,6 +168,25 @@ describeEach(databases, 'reviews, intents and outages in the console', (database
       expect([await spend('both', first), await spend('both', second)]).toEqual([422, 201]);
       expect(await press('both', 'revoke', { intent: other })).toEqual(told(409, 'has been used'));
       await until(() => charges('both') === 2);
+    });
+
+    it('warns that the customer has paid, though the parcel was refused', async () => {
+      provider.script('refused parcel', 'decline');
+      await paid('refused', undefined, { ships: true });
+      await until(async () => (await open('refused')).isListed);
+
+      expect((await open('refused')).words).toContain('has gone through once already');
+    });
+
+    it('on another try keeps a group from being retried', async () => {
+      await paid('sibling', 'decline');
+      await paid('sibling', 'busy', {}, 'sibling-2');
+      await authorize('sibling');
+      const group = { action: 'retry', name: 'plain', cause: 'waiting' };
+
+      expect(await support.post('/console', group)).toEqual(
+        told(200, 'Skipped 1: A new operation'),
+      );
     });
 
     it('warns that the customer may pay twice, and comes after the check', async () => {

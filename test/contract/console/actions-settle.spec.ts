@@ -86,8 +86,26 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       expect(await press('unsent', 'confirm')).toEqual(told(409, 'so it has not happened'));
 
       await settleBlind('unsent', key, 'fail');
+      expect((await open('unsent')).actions).not.toContain('correct');
       const correction = await press('unsent', 'correct', { state: 'confirmed' });
       expect(correction).toEqual(told(409, 'never sent to the provider'));
+    });
+
+    it('is refused while the provider does not show it, however recently it was sent', async () => {
+      const key = await paid('recent', 'drop');
+
+      expect(await press('recent', 'confirm')).toEqual(told(409, 'does not show it as done'));
+      expect((await effect(key)).state).toBe('unknown');
+    });
+
+    it('waits for the answer to a send that is under way', async () => {
+      const answer = new Gate();
+      provider.script('sending', answer);
+      await pay('sending', { via: 'blind' });
+      await answer.reached;
+      const reply = await press('sending', 'confirm').finally(() => answer.open());
+
+      expect(reply).toEqual(told(409, 'being sent right now'));
     });
 
     it("is refused with another payment's reference, in either case", async () => {
@@ -215,6 +233,32 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       });
       await press('double', 'acknowledge');
       expect((await open('double')).isListed).toBe(false);
+    });
+
+    it('lists a double payment when the later of two tries is corrected last', async () => {
+      const keys: string[] = [];
+      for (const position of [0, 1]) {
+        keys.push(await paid('both', 'lose', { via: 'blind' }, `both-${position}`));
+        await (await open('both', position)).press('fail');
+        await support.atRest(keys[position]);
+      }
+      await press('both', 'correct', { state: 'confirmed' });
+      const later = await open('both', 1);
+
+      expect(later.words).toMatch(/Can be corrected Until \d/);
+      expect(await later.press('correct', { state: 'confirmed' })).toEqual(told(200, 'paid twice'));
+      expect([charges('both'), (await open('both', 1)).isListed]).toEqual([2, true]);
+    });
+
+    it('keeps a retry of the whole group from sending the try that followed', async () => {
+      await settleBlind('owed', await paid('owed', 'lose', { via: 'charge' }), 'fail');
+      await paid('owed', 'busy', { via: 'charge' }, 'owed-2');
+      const { words } = await press('owed', 'correct', { state: 'confirmed' });
+      const group = { action: 'retry', name: 'charge', cause: 'waiting' };
+
+      expect(words).toContain('What to do next Another charge is waiting to be sent. Stop it');
+      expect(await support.post('/console', group)).toEqual(told(200, 'Skipped 1: Another try'));
+      expect(charges('owed')).toBe(1);
     });
 
     it('frees an order that was not paid, under the rules of "it did not happen"', async () => {

@@ -63,6 +63,7 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     providers: [
       Charge,
       handlerFor(provider, 'deduplicating', { maxTries: 1 }),
+      handlerFor(provider, 'plain', { name: 'charge', maxTries: 1 }),
       handlerFor(provider, 'plain', { name: 'blind', maxTries: 1, lookup: false }),
     ],
     idempotency: { console: CONSOLE },
@@ -98,10 +99,15 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     const entry = tries.sort((a, b) => a.acceptedAt - b.acceptedAt)[position];
     const effects = await rows('IdempotencyEffect', { entryId: entry.id });
     effects.sort((a, b) => a.position - b.position);
-    const states = [entry.local, ...effects.map(({ state }) => state)].join();
     const url = `/console/operations/${entry.id}`;
     const { text } = await app.get(url, { headers: { cookie: 'staff=sam' } });
-    const form = { version: entry.version, states, effect: effects[0]?.id, reason };
+    const shown = text.split('</form>').find((it) => it.includes(`action="${url}"`)) ?? '';
+    const seen = [...shown.matchAll(/name="(version|states|others|shownAt)" value="([^"]*)"/g)];
+    const form = {
+      ...Object.fromEntries(seen.map((it) => it.slice(1))),
+      effect: effects[0]?.id,
+      reason,
+    };
     return {
       entry,
       words: wordsOf(text),

@@ -27,7 +27,8 @@ class Provider {
   async deliver({ key, payload }: Effect) {
     const isFirst = !this.sent.includes(key);
     this.sent.push(key);
-    if (payload.fate === 'refused') throw new EffectRefusedError();
+    if (payload.fate === 'refused')
+      throw new EffectRefusedError('No funds', { reference: `re_${payload.id}` });
     if (payload.fate === 'lost' && isFirst) throw new Error('The reply was lost.');
     return { reference: `ch_${payload.id}` };
   }

@@ -10,7 +10,7 @@ describeEach(databases, "the console's search box", (database) => {
   beforeAll(async () => {
     await desk.stick('pay-1', 'charge', 'confirmed', { id: '1' });
     lostKey = await desk.stick('Key_2', 'charge', 'lost', { id: 'PO-2' });
-    await desk.stick('pay-3', 'charge', 'confirmed', { id: '3PxQ' });
+    await desk.stick('pay-3', 'charge', 'refused', { id: '3PxQ' });
     await desk.order('bobs', { id: 'Año 7/😀 %_' }, { account: 'Bob Smith' });
   });
 
@@ -18,7 +18,7 @@ describeEach(databases, "the console's search box", (database) => {
     const spellings = {
       '1': ['1', '#1', 'Order 1', ' order #1.\t', 'Order 1, Alice, 20.00 EUR', 'CH_1', 'order-1'],
       'PO-2': ['po-2', 'po 2', 'Key_2', '"Key_2"', lostKey.toUpperCase()],
-      '3PxQ': ['ch_3PxQ', 'Ch_3PxQ'],
+      '3PxQ': ['re_3PxQ', 'Re_3PxQ'],
       'Año 7/😀 %_': ['Año 7/😀 %_', 'bob smith', 'Idempotency-Key: bobs'],
     };
     for (const [id, texts] of Object.entries(spellings)) {
