@@ -23,14 +23,14 @@ export type { DecisionKind } from './ledger/entities/decision.entity.js';
 export { LedgerError } from './ledger/ledger.error.js';
 export {
   OperationLedger,
-  type Authorization,
+  type AuthorizeOptions,
   type Decision,
-  type Resolution,
+  type ResolveOptions,
 } from './ledger/operation-ledger.js';
-export type { Approval } from './ledger/review/approval.js';
+export type { ApprovedParameters } from './ledger/review/approval.js';
 export type { GapCorrection, GapDeclaration } from './ledger/review/gaps.js';
 export type { IssuedIntent } from './ledger/review/reviews.js';
-export type { Signature } from './ledger/review/signature.js';
+export type { AuthorAndReason } from './ledger/review/signature.js';
 export type { OperationSelector } from './ledger/status/status.reader.js';
 export {
   EffectHandler,

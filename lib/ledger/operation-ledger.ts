@@ -5,9 +5,9 @@ import { textOf } from '../operation/identifier.js';
 import { OperationRegistry } from '../operation/operation.registry.js';
 import { duration, oneOf } from '../operation/option-values.js';
 import type { OperationStatus } from '../protocol/status.js';
-import { approvedDigest, type Approval } from './review/approval.js';
+import { approvedDigest, type ApprovedParameters } from './review/approval.js';
 import type { DecisionKind } from './entities/decision.entity.js';
-import type { Signature } from './review/signature.js';
+import type { AuthorAndReason } from './review/signature.js';
 import { Gaps, type GapCorrection, type GapDeclaration } from './review/gaps.js';
 import { COMMITMENTS } from './claim/ledger-claims.js';
 import { LedgerError } from './ledger.error.js';
@@ -17,7 +17,7 @@ import { StatusReader, type OperationSelector } from './status/status.reader.js'
 
 export const INTENT_LIFETIME = 24 * 60 * 60 * 1000;
 
-export interface Resolution extends Signature {
+export interface ResolveOptions extends AuthorAndReason {
   /**
    * `happened`: it ran before. `dismissed`: leave it as it is, and do not run it. `never_ran`: let
    * the next delivery run under its own key.
@@ -31,7 +31,7 @@ export interface Resolution extends Signature {
   found?: Identifier;
 }
 
-export interface Authorization extends Signature, Approval {
+export interface AuthorizeOptions extends AuthorAndReason, ApprovedParameters {
   /** Default `'24h'`. */
   expiresIn?: Duration;
 }
@@ -88,7 +88,7 @@ export class OperationLedger {
    * In a call that may be repeated, name the operation by its key, since a business id can have
    * several entries.
    */
-  async resolve(decision: OperationSelector & Resolution): Promise<void> {
+  async resolve(decision: OperationSelector & ResolveOptions): Promise<void> {
     const outcome = oneOf(
       decision.outcome,
       ['happened', 'dismissed', 'never_ran'] as const,
@@ -108,7 +108,7 @@ export class OperationLedger {
    * that declares the operation. That function then sees no headers or user. An upload with other
    * files cannot be approved.
    */
-  async authorize(decision: OperationSelector & Authorization): Promise<IssuedIntent> {
+  async authorize(decision: OperationSelector & AuthorizeOptions): Promise<IssuedIntent> {
     const digest = approvedDigest(decision, this.operations.named(decision.operation));
     return this.reviews.authorize(await this.targetOf(decision), decision, {
       expiresIn: duration(decision.expiresIn ?? INTENT_LIFETIME, '"expiresIn" of authorize()'),
@@ -122,7 +122,7 @@ export class OperationLedger {
    * An intent that has been spent is a `conflict`. While a request for its business id is running,
    * and so may be spending it, the error is `in_progress`.
    */
-  revoke(decision: Signature & { intent: string }): Promise<void> {
+  revoke(decision: AuthorAndReason & { intent: string }): Promise<void> {
     return this.intents.revoke(decision.intent, decision);
   }
 
@@ -142,8 +142,8 @@ export class OperationLedger {
   }
 
   /** Stops holding undated keys. */
-  closeGap(signature: Signature): Promise<void> {
-    return this.gaps.close(signature);
+  closeGap(decision: AuthorAndReason): Promise<void> {
+    return this.gaps.close(decision);
   }
 
   private async targetOf(operation: OperationSelector): Promise<ReviewTarget> {

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { Duration } from '../idempotency.options.js';
 import { Keyring } from '../keys/keyring.js';
-import type { Signature } from '../ledger/review/signature.js';
+import type { AuthorAndReason } from '../ledger/review/signature.js';
 import { duration, label, oneOf } from '../operation/option-values.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
 import { AttemptEffects } from './attempt-effects.js';
@@ -11,7 +11,7 @@ import { EffectTraces } from './effect-traces.js';
 import { HandlerRegistry } from './handler.registry.js';
 import { sealPayload } from './payload.js';
 
-export interface EffectSettlement extends Signature {
+export interface EffectSettlement extends AuthorAndReason {
   state: 'confirmed' | 'failed';
   reference?: string;
 }

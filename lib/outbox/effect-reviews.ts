@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
 import type { EditableEntry } from '../ledger/storage/editable-entry.js';
-import { assertSigned, type Signature } from '../ledger/review/signature.js';
+import { assertSigned, type AuthorAndReason } from '../ledger/review/signature.js';
 import { effectIdsIn } from '../ledger/identities.js';
 import { LedgerError } from '../ledger/ledger.error.js';
 import { Reviews } from '../ledger/review/reviews.js';
@@ -48,7 +48,7 @@ export class EffectReviews {
     key: string,
     state: 'confirmed' | 'failed',
     reference: string | undefined,
-    signature?: Signature,
+    signature?: AuthorAndReason,
   ): Promise<void> {
     if (signature) assertSigned(signature);
     const outcome = { state, reference: storableReference(reference), reason: signature?.reason };

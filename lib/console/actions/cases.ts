@@ -6,7 +6,7 @@ import { businessScopeOf, businessTagsOf } from '../../ledger/identities.js';
 import { Intents, isOpenIntent } from '../../ledger/review/intents.js';
 import { ReviewLocks } from '../../ledger/review/review-locks.js';
 import { Reviews } from '../../ledger/review/reviews.js';
-import type { Signature } from '../../ledger/review/signature.js';
+import type { AuthorAndReason } from '../../ledger/review/signature.js';
 import type { EditableEntry } from '../../ledger/storage/editable-entry.js';
 import { EntryRepository } from '../../ledger/storage/entry.repository.js';
 import { EffectReviews } from '../../outbox/effect-reviews.js';
@@ -23,7 +23,7 @@ export interface Case extends Facts {
   readonly history: IdempotencyDecision[];
   readonly transaction: QueryRunner;
   /** Revokes the open intents of every try at the business id, or only the one with this id. */
-  revoke(signature: Signature, id?: string): Promise<void>;
+  revoke(signature: AuthorAndReason, id?: string): Promise<void>;
 }
 
 const NOT_FOUND: Outcome = { status: 404, message: 'There is no record of this any more.' };
@@ -82,7 +82,7 @@ export class Cases {
       effects,
       intents: intents.filter(({ entryId }) => entryId === entry.id),
     });
-    const revoke = async (signature: Signature, only?: string): Promise<void> => {
+    const revoke = async (signature: AuthorAndReason, only?: string): Promise<void> => {
       for (const issuer of tries) {
         const open = tryOf(issuer).intents.filter((intent) => isOpenIntent(intent, issuer.now));
         for (const { id } of open.filter((intent) => intent.id === (only ?? intent.id)))

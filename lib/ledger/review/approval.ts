@@ -2,7 +2,7 @@ import type { Operation } from '../../operation/operation.js';
 import { digestContent } from '../../protocol/fingerprint.js';
 
 /** The parameters that an intent is for, where they are not the original's. */
-export interface Approval {
+export interface ApprovedParameters {
   /** Approves this request in place of the original. `method` defaults to POST. */
   request?: { method?: string; params?: object; query?: object; body?: unknown };
   /** The same for `run()`, a message or a mutation: its input, payload or arguments. */
@@ -11,7 +11,7 @@ export interface Approval {
 
 /** The digest that the approved delivery will have. `undefined` if nothing else is approved. */
 export function approvedDigest(
-  { request, input }: Approval,
+  { request, input }: ApprovedParameters,
   operation: Operation | undefined,
 ): Buffer | undefined {
   const select = operation?.fingerprint;

@@ -6,7 +6,7 @@ import { Database } from '../../storage/database.js';
 import { oneOf } from '../../operation/option-values.js';
 import type { IdempotencyGap } from '../entities/gap.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
-import { assertSigned, type Signature } from './signature.js';
+import { assertSigned, type AuthorAndReason } from './signature.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 import { LedgerError } from '../ledger.error.js';
@@ -14,7 +14,7 @@ import { isSettled } from '../status/derived-columns.js';
 
 const BATCH = 200;
 
-export interface GapDeclaration extends Signature {
+export interface GapDeclaration extends AuthorAndReason {
   /**
    * The time of the backup that was restored.
    *
@@ -28,7 +28,7 @@ export interface GapDeclaration extends Signature {
   holdUndated?: boolean;
 }
 
-export interface GapCorrection extends Signature, Pick<GapDeclaration, 'from' | 'to'> {
+export interface GapCorrection extends AuthorAndReason, Pick<GapDeclaration, 'from' | 'to'> {
   /** The gap's present `to`, which says which gap is meant. */
   declaredTo: Date;
 }
@@ -104,7 +104,7 @@ export class Gaps {
   }
 
   /** Closes every open gap. A key that was first sent before a gap's end is still held. */
-  async close(signature: Signature): Promise<void> {
+  async close(signature: AuthorAndReason): Promise<void> {
     this.tables.assertExist('closeGap()');
     assertSigned(signature);
     const { gaps } = this.tables.all;

@@ -8,7 +8,7 @@ import type { EditableEntry } from '../storage/editable-entry.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 import { ReviewLocks } from './review-locks.js';
 import { Reviews } from './reviews.js';
-import { assertSigned, type Signature } from './signature.js';
+import { assertSigned, type AuthorAndReason } from './signature.js';
 
 export function isOpenIntent({ spentBy, expiresAt }: IdempotencyIntent, now: number): boolean {
   return spentBy === null && expiresAt > now;
@@ -33,7 +33,7 @@ export class Intents {
     return intents.read(await this.database.select(query, transaction));
   }
 
-  async revoke(token: string, signature: Signature): Promise<void> {
+  async revoke(token: string, signature: AuthorAndReason): Promise<void> {
     assertSigned(signature);
     this.tables.assertExist('OperationLedger');
     const id = intentIdOf(token);
@@ -56,7 +56,7 @@ export class Intents {
   async end(
     issuer: EditableEntry,
     id: string,
-    signature: Signature,
+    signature: AuthorAndReason,
     transaction: QueryRunner,
   ): Promise<void> {
     const expire = this.tables.all.intents.update({ expiresAt: issuer.now }).where({ id });

@@ -5,7 +5,7 @@ import { Database } from '../../storage/database.js';
 import type { HoldState } from '../../protocol/status.js';
 import type { IdempotencyDecision } from '../entities/decision.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
-import { assertSigned, type Signature } from './signature.js';
+import { assertSigned, type AuthorAndReason } from './signature.js';
 import { addCall, callFor } from '../claim/inline-calls.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import { EntryRepository } from '../storage/entry.repository.js';
@@ -81,7 +81,7 @@ export class Reviews {
   async resolve(
     target: ReviewTarget,
     outcome: 'happened' | 'dismissed' | 'never_ran',
-    signature: Signature,
+    signature: AuthorAndReason,
     reference?: string,
   ): Promise<void> {
     assertSigned(signature);
@@ -110,7 +110,7 @@ export class Reviews {
 
   async authorize(
     target: ReviewTarget,
-    signature: Signature,
+    signature: AuthorAndReason,
     terms: IntentTerms,
   ): Promise<IssuedIntent> {
     assertSigned(signature);
@@ -122,7 +122,7 @@ export class Reviews {
   async issue(
     editable: EditableEntry,
     transaction: QueryRunner,
-    signature: Signature,
+    signature: AuthorAndReason,
     terms: IntentTerms,
   ): Promise<IssuedIntent> {
     const { entry, now } = editable;
@@ -171,7 +171,7 @@ export class Reviews {
 export function resolveReview(
   editable: EditableEntry,
   outcome: 'happened' | 'dismissed' | 'never_ran',
-  signature: Signature,
+  signature: AuthorAndReason,
   reference?: string,
 ): void {
   const { entry, effects } = editable;

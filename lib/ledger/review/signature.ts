@@ -1,12 +1,12 @@
 /** Who decided, and why. */
-export interface Signature {
+export interface AuthorAndReason {
   by: string;
   reason: string;
 }
 
 const MAX_SIGNATURE_LENGTH = 2000;
 
-export function assertSigned(signature: Signature): void {
+export function assertSigned(signature: AuthorAndReason): void {
   for (const field of ['by', 'reason'] as const) {
     const value: unknown = signature[field];
     if (

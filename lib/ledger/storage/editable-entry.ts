@@ -4,7 +4,7 @@ import type { DecisionKind, IdempotencyDecision } from '../entities/decision.ent
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { Alert, IdempotencyEntry } from '../entities/entry.entity.js';
 import { referenceColumns } from '../identities.js';
-import type { Signature } from '../review/signature.js';
+import type { AuthorAndReason } from '../review/signature.js';
 import {
   awaitsSettledCall,
   deriveColumns,
@@ -115,7 +115,11 @@ export class EditableEntry {
     if (retainUntil !== null && retainUntil < time) this.change({ retainUntil: time });
   }
 
-  addDecision(kind: DecisionKind, { by, reason }: Partial<Signature> = {}, subject?: string): void {
+  addDecision(
+    kind: DecisionKind,
+    { by, reason }: Partial<AuthorAndReason> = {},
+    subject?: string,
+  ): void {
     this.decisions.push({
       ...this.nextDecision(kind),
       subject: subject ?? null,
