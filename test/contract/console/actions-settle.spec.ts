@@ -174,7 +174,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       await ageEffects(app, HOUR, key);
       await press('absent', 'check');
       await press('absent', 'retry');
-      await until(() => outcomes.absent);
+      await until(() => expect(outcomes.absent).toHaveLength(1));
       expect(charges('absent')).toBe(1);
     });
   });
