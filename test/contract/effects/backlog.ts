@@ -15,7 +15,11 @@ function roll(seed: string, sides: number): number {
   return createHash('sha256').update(seed).digest().readUInt32BE() % sides;
 }
 
-export async function enqueueBacklog(app: TestApp, provider: PaymentProvider, size: number): Promise<void> {
+export async function enqueueBacklog(
+  app: TestApp,
+  provider: PaymentProvider,
+  size: number,
+): Promise<void> {
   provider.keepsAlive = true;
   provider.fault = (order, tries) => FAULTS[roll(`${order} ${tries}`, 24)];
   for (let order = 0; order < size / EFFECTS_EACH; order++) {
@@ -28,7 +32,11 @@ export async function enqueueBacklog(app: TestApp, provider: PaymentProvider, si
 }
 
 /** Waits for the backlog to drain, with webhooks, and compares the ledger with the books throughout. */
-export async function auditBacklog(app: TestApp, provider: PaymentProvider, size: number): Promise<void> {
+export async function auditBacklog(
+  app: TestApp,
+  provider: PaymentProvider,
+  size: number,
+): Promise<void> {
   const lies: unknown[] = [];
   const webhooks: Promise<unknown>[] = [];
   let announced = provider.books.length;
