@@ -93,6 +93,7 @@ export class EntrySearch {
     const entries: IdempotencyEntry[] = [];
     let isPartial = false;
     for (const [column, among] of Object.entries(wanted)) {
+      if (among.length === 0) continue;
       const query = firstWith(this.selectMatching(filters), column, among);
       if (accounts) {
         // The sum keeps the database off the account's index, under which it may have any number.
@@ -113,7 +114,7 @@ export class EntrySearch {
     const tags = values.map((value) => tagOf(value));
     const sources = [
       firstWith(effects.select(['entryId']), 'referenceTag', tags),
-      firstWith(effects.select(['entryId']), 'id', ids),
+      ...(ids.length > 0 ? [firstWith(effects.select(['entryId']), 'id', ids)] : []),
       firstWith(intents.select(['entryId']), 'id', [...ids, ...values.map(intentIdOf)]),
     ];
     const found = [...ids];

@@ -1,0 +1,99 @@
+import { AbstractLogger } from 'typeorm';
+import { databases, describeEach, isServer } from '../../support/index.js';
+import { useDesk } from './desk.js';
+
+/** They make 4,096 entries, among which every planner prefers an index that it can use. */
+const DOUBLINGS = 12;
+const MAX_ROWS = 200;
+
+class Statements extends AbstractLogger {
+  readonly seen = new Map<string, [sql: string, parameters: unknown[]]>();
+
+  override logQuery(sql: string, parameters: unknown[] = []) {
+    const isWorkers = sql.includes('REPLACE(');
+    if (/^SELECT .*idempotency_(entry|effect)/s.test(sql) && !isWorkers)
+      this.seen.set(sql + String(parameters), [sql, parameters]);
+  }
+
+  protected writeLog() {}
+}
+
+describeEach(databases, "the console's queries", (database) => {
+  const logger = new Statements();
+  const desk = useDesk({ database }, { typeorm: { logger } });
+  const run = (sql: string, parameters?: unknown[]) => desk.app.dataSource.query(sql, parameters);
+
+  /** Copies every row under other ids and tags. All stay with one account and operation. */
+  async function double(entity: string, step: number) {
+    const { driver, manager } = desk.app.dataSource;
+    const { tableName, columns } = manager.getRepository(entity).metadata;
+    const names = columns.map(({ databaseName }) => databaseName);
+    const values = names.map((name) => {
+      const column = driver.escape(name);
+      if (/^(businessTag|keyTag|referenceTag|acceptedAt)$/.test(name))
+        return `${column} - ${2 ** step}`;
+      if (name !== 'id' && name !== 'entryId') return column;
+      const parts = [`'${String.fromCharCode(103 + step)}'`, `SUBSTR(${column}, 1, 31)`];
+      return isServer(database) ? `CONCAT(${parts.join()})` : parts.join(' || ');
+    });
+    const list = names.map((name) => driver.escape(name)).join();
+    await run(`INSERT INTO ${tableName} (${list}) SELECT ${values.join()} FROM ${tableName}`);
+  }
+
+  /** The steps of a query that read many rows. The servers run it, and count them. */
+  async function longStepsOf(sql: string, parameters: unknown[]): Promise<string[]> {
+    if (!isServer(database)) return longStepsOnSqlite(sql, parameters);
+    const plan = await run(`${database === 'mariadb' ? '' : 'EXPLAIN'} ANALYZE ${sql}`, parameters);
+    const steps: string[] = plan.flatMap((row) =>
+      (row['QUERY PLAN'] ?? row.EXPLAIN ?? `${row.table} actual rows=${row.r_rows}`).split('\n'),
+    );
+    return steps.filter(
+      (step) => Number(/(?:actual .*?rows=|Removed by .*: )([\d.e+]+)/.exec(step)?.[1]) > MAX_ROWS,
+    );
+  }
+
+  /** The index of an account or operation is short only where it gives a page in order. */
+  async function longStepsOnSqlite(sql: string, parameters: unknown[]): Promise<string[]> {
+    const plan = await run(`EXPLAIN QUERY PLAN ${sql}`, parameters);
+    const steps: string[] = plan.map(({ detail }) => detail);
+    const isPage =
+      /ORDER BY \S+"acceptedAt".* LIMIT/.test(sql) &&
+      !steps.includes('USE TEMP B-TREE FOR ORDER BY');
+    return steps.filter(
+      (step) =>
+        /^SCAN (entry|effect)/.test(step) || (!isPage && /\((accountTag|operation)=/.test(step)),
+    );
+  }
+
+  it('read few rows of a large ledger, whatever is searched for', async () => {
+    await desk.stick('1', 'charge', 'confirmed');
+    for (let step = 0; step < DOUBLINGS; step++) {
+      await double('IdempotencyEntry', step);
+      await double('IdempotencyEffect', step);
+    }
+    const key = await desk.stick('lost');
+    const tables = 'idempotency_entry, idempotency_effect';
+    if (isServer(database))
+      await run(`ANALYZE ${database === 'postgres' ? '' : 'TABLE'} ${tables}`);
+    expect(await desk.app.count('IdempotencyEntry')).toBe(2 ** DOUBLINGS + 1);
+
+    logger.seen.clear();
+    const firstFound = {
+      '': 'lost',
+      'Order #1': '1',
+      'Alice 1': '1',
+      CH_1: '1',
+      Alice: 'lost',
+      'orders.create': 'lost',
+      [key]: 'lost',
+      'no such thing': undefined,
+    };
+    for (const [q, id] of Object.entries(firstFound))
+      expect([q, (await desk.search({ q })).ids[0]]).toEqual([q, id]);
+
+    const statements = [...logger.seen.values()];
+    expect(statements.length).toBeGreaterThan(10);
+    for (const [sql, parameters] of statements)
+      expect.soft(await longStepsOf(sql, parameters), sql.replace(/.*? FROM/s, '')).toEqual([]);
+  }, 120_000);
+});
