@@ -51,6 +51,9 @@ export const ANSWERS: Record<Verdict, string> = {
 
 export const RUNNING = 'A request for this is running right now. Wait a moment, and try again.';
 
+export const UNDER_WAY =
+  'It is being sent right now. Wait a moment for the answer, and look again.';
+
 /** What to say once a command has made `decisions`. */
 export function noticeOf(own: IdempotencyDecision, decisions: IdempotencyDecision[]): string {
   const notice = own.kind === 'effect_checked' ? own.reason : NOTICES[own.kind];

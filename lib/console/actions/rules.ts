@@ -11,8 +11,10 @@ import {
   isSettled,
   neededOf,
 } from '../../ledger/status/derived-columns.js';
+import { isLeased } from '../../outbox/effect-machine.js';
 import type { EffectReviews } from '../../outbox/effect-reviews.js';
 import { EFFECT_ACTIONS, type Action } from './command.js';
+import { UNDER_WAY } from './messages.js';
 
 /** One try at a business id. */
 export interface Try {
@@ -109,10 +111,9 @@ function obstacleOnEffect(
   { handlers, now }: Facts,
 ): string | false {
   if (action === 'retry') {
-    return (
-      !handlers.canRetry(effect, now) &&
-      'It is finished, is being sent right now, or can no longer be resent safely.'
-    );
+    if (handlers.canRetry(effect, now)) return false;
+    if (isLeased(effect, now)) return UNDER_WAY;
+    return isSettled(effect) ? 'It is finished.' : 'It can no longer be resent safely.';
   }
   if (action === 'correct') {
     if (effect.state === 'failed' && !isInline(effect) && effect.firstSentAt === null)

@@ -11,7 +11,7 @@ import { tagOf } from '../../protocol/identity.js';
 import { Database } from '../../storage/database.js';
 import type { Case } from './cases.js';
 import { refused, type Command, type Outcome } from './command.js';
-import { afterword, ANSWERS, outcomeOf, whatStands } from './messages.js';
+import { afterword, ANSWERS, outcomeOf, UNDER_WAY, whatStands } from './messages.js';
 import { mayHaveActed, needsAnswer, openCalls } from './rules.js';
 
 type Settlement = Finding & { state: 'confirmed' | 'failed' };
@@ -74,8 +74,7 @@ export class Settlements {
       }
     } else {
       // The answer to that try would come too late to count.
-      if (!isSettled(effect) && isLeased(effect, now))
-        return refused('It is being sent right now. Wait a moment for the answer, and look again.');
+      if (!isSettled(effect) && isLeased(effect, now)) return refused(UNDER_WAY);
       if (verdict === 'early') return refused(`${ANSWERS.early} Try again in a few minutes.`);
       if (verdict === 'absent' && state === 'confirmed') return refused(ANSWERS.absent);
       if (state === 'failed' && needsAnswer(effect, it)) {

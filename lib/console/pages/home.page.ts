@@ -30,7 +30,7 @@ export function homePage(
   const content = html`<h1>Needs a person</h1>
     <p class="quiet">Oldest first. What is only waiting to be sent is listed after five minutes.</p>
     ${feedbackBox(feedback)} ${failures(groups)}
-    ${total > 0 && html`<nav class="tiles" aria-label="Causes">${tile('In all', total)}${tiles}</nav>`}
+    ${total > 0 && html`<nav class="tiles" aria-label="Causes">${tile('Listed below', total)}${tiles}</nav>`}
     ${groups.length > 0 && groupsCard(links, groups, list.now)}
     <div class="card">
       ${list.stories.length > 0 ? storyTable(links, list, 'attentionSince') : html`<p>${none}</p>`}

@@ -5,6 +5,7 @@ import {
   awaitsSettledCall,
   isInline,
   isSettled,
+  stateOf,
 } from '../../ledger/status/derived-columns.js';
 import type { HoldState } from '../../protocol/status.js';
 import type { EntryDetails } from '../stories.js';
@@ -27,6 +28,9 @@ const HOLD: Record<HoldState, string> = {
   never_ran: 'A review found that the request never ran.',
   authorized: 'A review ended with an authorization to do it again.',
 };
+
+const HELD_REPEAT =
+  'The same request came again, too late to be repeated safely, so it was held, and not run again.';
 
 const MEANING: Record<Standing, string> = {
   paid_twice: 'They may have paid twice, and be owed a refund.',
@@ -71,13 +75,14 @@ function whatHappened(details: EntryDetails): string[] {
   const goesWithoutSaying =
     entry.hold === 'never_ran' ||
     (entry.local === 'committed' && (effects.length > 0 || entry.responseStatus === null));
+  const isRepeat = entry.hold === 'open' && entry.local !== 'unknown';
   return [
     ...(goesWithoutSaying ? [] : [LOCAL[entry.local]]),
     ...new Set(effects.map((effect) => sentenceFor(effect, details))),
     ...effects
       .filter(awaitsSettledCall)
       .map((effect) => `The app has not yet acted on the outcome of ${nameOf(effect)}.`),
-    ...(entry.hold ? [HOLD[entry.hold]] : []),
+    ...(entry.hold ? [isRepeat ? HELD_REPEAT : HOLD[entry.hold]] : []),
   ];
 }
 
@@ -128,6 +133,8 @@ function nextStep(lead: Try, tries: readonly Try[]): string {
     case 'running':
       return 'Reload this page in a moment. Nothing can be decided until the request ends.';
     case 'held':
+      if (stateOf(lead.entry.local, lead.effects) === 'completed')
+        return 'Tell the customer that it was done the first time, and choose “Already happened” below.';
       return offers('happened') || offers('dismiss')
         ? 'Find out whether the customer already has what they asked for, and close the review below.'
         : 'Deal with what is still open at the provider, below. Then close the review.';

@@ -158,6 +158,18 @@ describeEach(databases, 'settling a charge in the console', (database) => {
     });
   });
 
+  it('says why a retry is refused', async () => {
+    await paid('finished');
+    const answer = new Gate();
+    provider.script('under-way', answer);
+    await pay('under-way');
+    await answer.reached;
+    const reply = await press('under-way', 'retry').finally(() => answer.open());
+
+    expect(reply).toEqual(told(409, 'It is being sent right now. Wait'));
+    expect(await press('finished', 'retry')).toEqual(told(409, 'It is finished.'));
+  });
+
   describe('a check', () => {
     it('says that the provider could not be reached', async () => {
       await paid('unreached', 'lose');

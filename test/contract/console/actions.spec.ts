@@ -35,6 +35,15 @@ describeEach(targets, "the console's actions", (target) => {
     expect(reply.text).not.toContain('card-4242');
   });
 
+  it('says that a held request is the repeat of one that was done', async () => {
+    await desk.stick('repeat', 'charge', 'confirmed');
+    await desk.hold('repeat', { effect: 'charge', fate: 'confirmed' });
+    const { words } = await desk.page('repeat');
+
+    expect(words).toContain('The charge went through. The same request came again, too late');
+    expect(words).toContain('What to do next Tell the customer that it was done the first time');
+  });
+
   it('lists an effect whose settled() has failed, and runs that alone again', async () => {
     await desk.order('booked', { effect: 'booking' });
     const key = (await desk.status('booked')).effects![1].key;

@@ -26,7 +26,7 @@ describeEach(targets, "the console's lists", (target) => {
 
   it('counts them by cause, and narrows the list to one', async () => {
     expect((await desk.open('/console')).words).toContain(
-      '3 In all 1 Held for review 1 We do not know yet 1 Declined or not finished',
+      '3 Listed below 1 Held for review 1 We do not know yet 1 Declined or not finished',
     );
     expect(await found({ cause: 'unknown' })).toEqual(['lost']);
     expect(await found({ cause: 'declined' })).toEqual(['refused']);
