@@ -126,6 +126,30 @@ describeWith(['chromium'], 'the console in a browser', (executablePath) => {
       expect(await sam.reads()).not.toMatch(/Retried|is failing/);
       expect(orders.map(shop.charges)).toEqual([1, 1, 1, 1, 1]);
     });
+
+    it('asks the provider before "it did not happen", so that the customer cannot pay again', async () => {
+      await shop.pay('9', { fault: 'lose' });
+      await kim.find('Order 9');
+      await kim.fill('It did not happen', { Reason: 'She sees no charge' });
+      await kim.press('Record that it did not happen');
+
+      expect(await kim.reads('[role=alert]')).toContain('The provider says that it happened');
+      expect(await kim.reads('h1')).toMatch(/ Paid$/);
+      expect([await shop.pay('9', { key: 'once-more' }), shop.charges('9')]).toEqual([422, 1]);
+    });
+
+    it("stops a charge that waits to be sent, which a colleague's older page cannot send", async () => {
+      await shop.hold('10', 'busy');
+      await Promise.all([sam.find('10'), kim.find('10')]);
+      expect(await sam.reads()).not.toMatch(/Dismiss|Already happened|It happened/);
+      await sam.fill('Stop it', { Reason: 'She has cancelled' });
+      await sam.press('Do not send it');
+      await kim.press('Retry sending it');
+
+      expect(await kim.reads('[role=alert]')).toMatch(/UTC, sam .*She has cancelled/);
+      expect(await kim.reads('.summary')).toContain('They have not been charged.');
+      expect([provider.keysSent('10').length, shop.charges('10')]).toEqual([1, 0]);
+    });
   });
 
   describe('on any database', () => {

@@ -58,8 +58,9 @@ export function useShop(target: Target, actor = CONSOLE.actor) {
     charges: (order: string) => provider.charges(order).length,
 
     /** Pays, and sends the payment again after its window. */
-    async hold(order: string, key = `pay-${order}`) {
-      await pay(order, { key });
+    async hold(order: string, fault?: Fault) {
+      const key = `pay-${order}`;
+      await pay(order, { key, fault });
       await expireKey(app.nest, selector(key));
       expect(await pay(order, { key })).toBe(423);
     },
