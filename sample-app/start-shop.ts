@@ -46,7 +46,7 @@ function mountSwagger(app: INestApplication): void {
     .addBearerAuth({ type: 'http', bearerFormat: 'alice or bob' })
     // The default, for the routes that IdempotencyModule mounts.
     .addSecurityRequirements('bearer')
-    .addBasicAuth({ type: 'http', description: 'User `support`, password `support`.' })
+    .addBasicAuth({ type: 'http', description: 'Any name, and the password `support`.' })
     .build();
   SwaggerModule.setup('docs', app, () => SwaggerModule.createDocument(app, description), {
     swaggerOptions: { persistAuthorization: true, validatorUrl: null },

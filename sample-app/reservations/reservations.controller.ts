@@ -18,6 +18,7 @@ import {
 } from '@nestjs/swagger';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { AccountId } from '../accounts/account-id.decorator.js';
+import type { Account } from '../accounts/account.entity.js';
 import { CustomerGuard } from '../accounts/customer.guard.js';
 import { CreateReservationDto } from './create-reservation.dto.js';
 import { Reservation } from './reservation.entity.js';
@@ -34,6 +35,8 @@ export class ReservationsController {
     ledger: {
       // It runs before validation, so the body may be missing.
       id: (request: { body?: CreateReservationDto }) => request.body?.purchaseOrder,
+      describe: ({ body, user }: { body?: CreateReservationDto; user: Account }) =>
+        `Reservation for ${body?.purchaseOrder}, ${user.id}`,
       reference: (reservation: Reservation) => reservation.id,
       retention: { afterRelease: '30d' },
     },

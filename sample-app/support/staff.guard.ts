@@ -17,11 +17,13 @@ export class StaffGuard implements CanActivate {
     const http = context.switchToHttp();
     const request = http.getRequest<StaffRequest>();
     const [, credentials = ''] = /^Basic +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
-    if (Buffer.from(credentials, 'base64').toString() !== 'support:support') {
+    const [, name] =
+      /^([^:\s]{1,64}):support$/.exec(Buffer.from(credentials, 'base64').toString()) ?? [];
+    if (!name) {
       http.getResponse<Response>().setHeader('WWW-Authenticate', 'Basic realm="Shop support"');
-      throw new UnauthorizedException('Sign in as "support", with the password "support".');
+      throw new UnauthorizedException('Sign in under any name, with the password "support".');
     }
-    request.staff = 'support';
+    request.staff = name;
     return true;
   }
 }

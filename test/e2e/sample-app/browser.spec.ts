@@ -43,10 +43,34 @@ describeWith(['chromium'], 'the sample shop in a browser', (executablePath) => {
     expect(await (await status()).json()).toMatchObject({ state: 'completed' });
   });
 
-  it('lets staff into the console with the password that the browser asks for', async () => {
-    const httpCredentials = { username: 'support', password: 'support' };
+  it('lets staff into the console under their own name, where each order has a title', async () => {
+    const item = { sku: 'book', quantity: 1 };
+    const { id: orderId } = (await shop.post('/orders', { account: 'bob', json: item })).json;
+    const payment = { orderId, card: 'tok_visa' };
+    await shop.post('/payments', { account: 'bob', key: 'pay', json: payment });
+    const reservation = { ...item, purchaseOrder: 'PO-1' };
+    await shop.post('/reservations', { account: 'bob', key: 'reserve', json: reservation });
+    const httpCredentials = { username: 'kim', password: 'support' };
     const page = await browser.newPage({ httpCredentials });
+    await page.goto(`${shop.url}/console?q=Bob`);
 
-    expect((await page.goto(`${shop.url}/console`))?.status()).toBe(200);
+    expect((await page.locator('tbody a').allInnerTexts()).sort()).toEqual([
+      `Order ${orderId}, bob`,
+      'Reservation for PO-1, bob',
+    ]);
+    await page.getByRole('link', { name: 'Reservation' }).click();
+    await page.getByText('Allow it to be done again').click();
+    await page.getByLabel('Reason').fill('He asked');
+    await page.getByLabel('I understand').check();
+    await page.getByRole('button', { name: 'Authorize' }).click();
+    await page.getByRole('link', { name: 'Go back' }).waitFor();
+    expect(await shop.count('IdempotencyDecision', { author: 'kim' })).toBe(1);
+  });
+
+  it('keeps staff out without a name or the password', async () => {
+    for (const credentials of ['kim:wrong', ':support', 'kim:x:support']) {
+      const headers = { authorization: `Basic ${btoa(credentials)}` };
+      expect((await shop.get('/console', { headers })).status).toBe(401);
+    }
   });
 });
