@@ -37,7 +37,7 @@ export class RouteNamer {
     return hosts.length > 1 || hosts[0] instanceof RegExp;
   }
 
-  /** The prefixes that `RouterModule` gives the modules which list the controller. */
+  /** The prefixes that `RouterModule` gives the modules which list the controller, sorted. */
   routerPrefixesOf(controller: Type): string[] {
     const { modules } = this;
     const prefixes = [...modules.values()]
@@ -48,7 +48,7 @@ export class RouteNamer {
           firstOf<string>(MODULE_PATH, metatype) ??
           '',
       );
-    return [...new Set(prefixes)];
+    return [...new Set(prefixes)].sort();
   }
 
   private versionOf(controller: Type, handler: object): { prefix: string; suffix: string } {

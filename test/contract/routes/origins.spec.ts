@@ -68,7 +68,11 @@ function payableAt(path: string) {
 }
 
 @Controller()
-class Mounted extends Payable {}
+class Mounted extends Payable {
+  @Post('refund')
+  @Idempotent()
+  refund() {}
+}
 
 function mountedAt(path: string) {
   @Module({ controllers: [Mounted], providers: [Orders] })
@@ -79,7 +83,7 @@ function mountedAt(path: string) {
 }
 
 describeEach(targets, 'one key at two places', (target) => {
-  const regions = [mountedAt('north'), mountedAt('south')];
+  const regions = [mountedAt('south'), mountedAt('north')];
   const app = useApp(target, {
     ...withOrders,
     controllers: [
@@ -135,5 +139,12 @@ describeEach(targets, 'one key at two places', (target) => {
     const [first, retry] = [await send(own, key), await send(other, key)];
 
     expect([retry.status, retry.text, await app.count(Order)]).toEqual([201, first.text, 1]);
+  });
+
+  it('names a route under two prefixes whatever the order of their modules', async () => {
+    await app.post('/south/refund', { key: 'k' });
+
+    const key = { account: 'alice', operation: 'POST /north/refund', key: 'k' };
+    await expect(expireKey(app.nest, key)).resolves.toBeUndefined();
   });
 });
