@@ -2,6 +2,7 @@ import { UseFilters, UseInterceptors, type Type } from '@nestjs/common';
 import { IdempotencyExceptionFilter } from './transports/http/idempotency-exception.filter.js';
 import { ControllerInterceptor, HandlerInterceptor } from './idempotency.interceptor.js';
 import type { IdempotentOptions } from './idempotency.options.js';
+import { REGISTERED_AS } from './operation/operation.registry.js';
 import { markHandlerEntry } from './transaction/context.js';
 import type { Enhancers } from './transports/nest/enhancers.js';
 
@@ -26,13 +27,15 @@ const markedMethods = new WeakSet<object>();
  * Protects each POST and PATCH route of a controller, or one route of any method.
  *
  * An operation is named by its route's method and declared path, as in `POST /v1/orders/:id/pay`,
- * with any version, host and router prefix but no global prefix. Of several, the first counts. A
- * version that is not in the path follows it, as in `POST /orders v1`. A name of more than 100
- * characters is shortened, and ends in a hash. Changing the path forgets the keys.
+ * with any version, host and router prefix but no global prefix. Of several, the first counts, and
+ * of several router prefixes the first in alphabetical order. A version that is not in the path
+ * follows it, as in `POST /orders v1`. A name of more than 100 characters is shortened, and ends in
+ * a hash. Changing the path forgets the keys.
  *
  * On a controller, a request with no account runs as if there were no decorator, unless `required`
  * or `ledger` is set. The account is read before an upload, so it cannot be one of a form's fields.
  * A method's own `@Idempotent` or `@SkipIdempotency` replaces the controller's, with all its options.
+ * A message handler needs its own.
  */
 export function Idempotent(options?: IdempotentOptions): ClassDecorator & MethodDecorator;
 /**
@@ -48,6 +51,9 @@ export function Idempotent(options?: IdempotentOptions): ClassDecorator & Method
  * listed in its description only.
  *
  * On a mutation with an alias, the key is `<header>:<alias>`.
+ *
+ * Methods that name one operation replay each other's answers, even those of classes that one
+ * function makes. Where classes inherit one method, a key that was used at one is refused at another.
  *
  * @param operation - Scopes the keys, as in `'orders.create'`. It has 1 to 100 printable ASCII
  * characters. Renaming it forgets the keys.
@@ -115,8 +121,8 @@ export function declarationOf(
 }
 
 /**
- * Gives a controller a marked function of its own for a route, unless it has one. Nest tells routes
- * apart by their functions, and an inherited one is shared with every other heir.
+ * Gives a class a marked function of its own for a handler, unless it has one. Handlers are told
+ * apart by their functions, and an inherited one is shared with every other subclass.
  */
 export function ownHandlerOf(prototype: object, method: string): object {
   const handler = Reflect.get(prototype, method) as Method;
@@ -138,6 +144,8 @@ function withEntryMark(method: Method): Method {
   for (const key of Reflect.getOwnMetadataKeys(method)) {
     Reflect.defineMetadata(key, Reflect.getOwnMetadata(key, method), marked);
   }
+  // It is another handler than `method`, which an earlier app in this process may have registered.
+  Reflect.deleteMetadata(REGISTERED_AS, marked);
   markedMethods.add(marked);
   return Object.defineProperty(marked, 'name', { value: method.name });
 }

@@ -3,6 +3,12 @@ import { ANONYMOUS } from '../protocol/identity.js';
 import { textOf } from './identifier.js';
 import type { Operation } from './operation.js';
 
+/**
+ * Metadata by which a handler names itself. A tracer such as OpenTelemetry's gives Nest a wrapper in
+ * the handler's place, and copies the metadata to it.
+ */
+export const REGISTERED_AS = Symbol.for('nestjs-typeorm-idempotency.registered-as');
+
 /** The operations of one app, by name and by the handler that declares them. */
 export class OperationRegistry {
   /** The headers that carry their keys, in lower case. */
@@ -10,9 +16,12 @@ export class OperationRegistry {
   private readonly byName = new Map<string, Operation>();
   private readonly byHandler = new Map<unknown, Operation>();
 
-  add(operation: Operation, handler?: unknown): void {
-    if (handler) this.byHandler.set(handler, operation);
-    if (handler) this.keyHeaders.add(operation.header.toLowerCase());
+  add(operation: Operation, handler?: object): void {
+    if (handler) {
+      Reflect.defineMetadata(REGISTERED_AS, handler, handler);
+      this.byHandler.set(handler, operation);
+      this.keyHeaders.add(operation.header.toLowerCase());
+    }
     if (!this.byName.has(operation.name)) this.byName.set(operation.name, operation);
   }
 
@@ -20,8 +29,8 @@ export class OperationRegistry {
     return this.byName.get(name);
   }
 
-  of(handler: unknown): Operation | undefined {
-    return this.byHandler.get(handler);
+  of(handler: object): Operation | undefined {
+    return this.byHandler.get(Reflect.getOwnMetadata(REGISTERED_AS, handler));
   }
 
   /** The stored accounts that an app may mean. `'anonymous'` can also be a real account's id. */
