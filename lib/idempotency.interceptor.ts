@@ -31,6 +31,8 @@ export class IdempotencyInterceptor implements NestInterceptor {
   intercept(context: WatchedContext, next: CallHandler): Observable<unknown> {
     const operation = this.operations.of(context.getHandler());
     if (!operation || context[WATCH]) return next.handle();
+    // The method may also handle messages, whose senders have no reason to send a key.
+    if (operation.isImplicit && context.getType() !== 'http') return next.handle();
     return this.deliver(operation, context, next, new HandlerWatch());
   }
 

@@ -30,7 +30,14 @@ import {
   bindInterceptorFirst,
   moveEnhancersLast,
 } from './transports/nest/enhancers.js';
-import { isSse, kindOf, receivesStream, verbOf } from './transports/nest/handler-metadata.js';
+import {
+  addressOf,
+  isEventHandler,
+  isSse,
+  kindOf,
+  receivesStream,
+  verbOf,
+} from './transports/nest/handler-metadata.js';
 import { RouteNamer } from './transports/nest/route-namer.js';
 
 interface Member {
@@ -41,11 +48,11 @@ interface Member {
   readonly owner: string;
 }
 
-interface Route extends Member {
+/** A route, mutation or message handler. */
+interface Endpoint extends Member {
   /** The method's own. */
   readonly declaration?: Declaration;
-  /** Absent where the route cannot be protected. */
-  readonly operation?: Operation;
+  readonly operation: Operation;
 }
 
 /** Finds every method that is to be protected, and checks it, so that a mistake stops the boot. */
@@ -53,7 +60,8 @@ interface Route extends Member {
 export class OperationExplorer {
   private readonly logger = new Logger('Idempotency');
   private readonly registry = new OperationRegistry();
-  private readonly routes: Route[] = [];
+  private readonly endpoints: Endpoint[] = [];
+  private readonly unprotectedRoutes: Member[] = [];
   private coversAClass = false;
 
   constructor(
@@ -82,6 +90,10 @@ export class OperationExplorer {
         else if (classOptions) this.addUndecorated(member, classOptions);
       }
     }
+    // These cannot wait for `registerRoutes`, which a microservice never calls.
+    for (const endpoint of this.endpoints) {
+      if (endpoint.operation.handlerKind !== 'route') this.registerMounted(endpoint);
+    }
     return this.registry;
   }
 
@@ -91,26 +103,26 @@ export class OperationExplorer {
     const instances = new Map(
       wrappers.map(({ metatype, instance }) => [metatype, instance as object | null]),
     );
-    const unprotected: string[] = [];
-    for (const route of this.routes) {
-      const { type, method, operation, owner } = route;
+    let count = 0;
+    for (const route of this.endpoints) {
+      const { type, method, operation } = route;
+      if (operation.handlerKind !== 'route') continue;
       // Nest calls the instance's function, and a constructor may have replaced the class's.
       const handler = Reflect.get(
         instances.get(type) ?? (type.prototype as object),
         method,
       ) as object;
-      if (!operation || !verbOf(handler)) {
-        unprotected.push(`${this.namer.nameOf(type, route.handler)} (${owner})`);
-        continue;
+      if (verbOf(handler)) {
+        this.registerMounted(route, handler);
+        count++;
+      } else {
+        this.unprotectedRoutes.push(route);
       }
-      this.register(
-        { ...operation, name: this.nameOf(route), mount: this.mountOf(route) },
-        handler,
-        owner,
-      );
     }
 
-    const count = this.routes.length - unprotected.length;
+    const unprotected = this.unprotectedRoutes.map(
+      ({ type, handler, owner }) => `${this.namer.nameOf(type, handler)} (${owner})`,
+    );
     const summary = `${count} ${count === 1 ? 'route is' : 'routes are'} protected.`;
     if (unprotected.length > 0) {
       this.logger.warn(
@@ -141,22 +153,29 @@ export class OperationExplorer {
     const { type, method, owner } = member;
     const { named, options } = declaration;
     const handlerKind = recordableKindOf(member, declaration);
+    // Nest's schema would leave out a mutation that a subclass seems to override.
     const handler =
-      handlerKind === 'route' ? ownHandlerOf(type.prototype as object, method) : member.handler;
+      handlerKind === 'mutation' ? member.handler : ownHandlerOf(type.prototype as object, method);
     this.checkNames(options, owner);
     const name = named ? named.name : this.namer.nameOf(type, handler);
     const operation = this.resolve({ name, options, owner, handlerKind });
     if (named) this.register(operation, handler, owner);
     moveEnhancersLast(handler, declaration, owner);
     if (handlerKind === 'payload') bindInterceptorFirst(type, declaration.controllerInterceptor);
-    if (handlerKind === 'route') this.addRoute({ ...member, handler, declaration }, operation);
+    this.add({ ...member, handler, declaration, operation });
   }
 
   private addUndecorated(member: Member, options: IdempotentOptions): void {
     const { type, method, owner } = member;
+    if (kindOf(member.handler) === 'payload' && classDeclarationOf(type)) {
+      this.logger.warn(
+        `${owner} is not protected, since @Idempotent on a class covers only POST and PATCH routes. ` +
+          `Give this message handler @Idempotent with a name, or @SkipIdempotency().`,
+      );
+    }
     const verb = verbOf(member.handler);
     if (verb !== 'POST' && verb !== 'PATCH' && verb !== 'ALL') return;
-    if (verb === 'ALL' || isSse(member.handler)) return void this.routes.push(member);
+    if (verb === 'ALL' || isSse(member.handler)) return void this.unprotectedRoutes.push(member);
 
     const handler = ownHandlerOf(type.prototype as object, method);
     const operation = this.resolve({ name: this.namer.nameOf(type, handler), options, owner });
@@ -165,12 +184,14 @@ export class OperationExplorer {
       new RouteInterceptor(),
       new IdempotencyExceptionFilter(this.defaults),
     );
-    this.addRoute({ ...member, handler }, { ...operation, isAccountOptional: !operation.required });
+    this.add({ ...member, handler, operation: { ...operation, isImplicit: true } });
   }
 
-  private addRoute(route: Route, operation: Operation): void {
-    this.routes.push({ ...route, operation });
-    documentOperation(route.type, route.handler, operation, () => this.nameOf(route));
+  private add(endpoint: Endpoint): void {
+    this.endpoints.push(endpoint);
+    const { type, handler, operation } = endpoint;
+    if (operation.handlerKind !== 'route') return;
+    documentOperation(type, handler, operation, () => this.nameOf(endpoint));
   }
 
   private checkNames(options: IdempotentOptions, owner: string): void {
@@ -192,21 +213,38 @@ export class OperationExplorer {
     this.registry.add(operation, handler);
   }
 
-  private nameOf({ type, handler, declaration }: Route): string {
+  private registerMounted(endpoint: Endpoint, handler = endpoint.handler): void {
+    const [name, mount] = [this.nameOf(endpoint), this.mountOf(endpoint)];
+    this.register({ ...endpoint.operation, name, mount }, handler, endpoint.owner);
+  }
+
+  private nameOf({ type, handler, declaration }: Endpoint): string {
     return declaration?.named?.name ?? this.namer.nameOf(type, handler);
   }
 
-  private mountOf(route: Route): Mount | undefined {
-    const idOf = ({ type, handler }: Route): string => tagOf(this.namer.nameOf(type, handler));
-    const id = idOf(route);
-    const siblings = this.routes
-      .filter((other) => isSameMethod(route, other))
-      .map(idOf)
+  private mountOf(endpoint: Endpoint): Mount | undefined {
+    const id = this.mountIdOf(endpoint);
+    const siblings = this.endpoints
+      .filter((other) => isSameMethod(endpoint, other))
+      .map((other) => this.mountIdOf(other))
       .filter((other) => other !== id);
-    const isRepeated = this.namer.routerPrefixesOf(route.type).length > 1;
-    const hasSeveralHosts = this.namer.hasSeveralHosts(route.type);
+    const isRepeated = this.namer.routerPrefixesOf(endpoint.type).length > 1;
+    const hasSeveralHosts = this.namer.hasSeveralHosts(endpoint.type);
     if (siblings.length === 0 && !isRepeated && !hasSeveralHosts) return undefined;
     return { id, siblings, isRepeated, hasSeveralHosts };
+  }
+
+  /** It is stored, so it holds no class's name, which a minifier changes. */
+  private mountIdOf(endpoint: Endpoint): string {
+    const { type, handler, operation } = endpoint;
+    if (operation.handlerKind === 'route') return tagOf(this.namer.nameOf(type, handler));
+    const address = addressOf(handler);
+    if (!isEventHandler(handler)) return tagOf(address);
+    // An event goes to every handler of its pattern, so only their order tells those apart.
+    const position = this.endpoints
+      .filter((other) => isSameMethod(endpoint, other) && addressOf(other.handler) === address)
+      .indexOf(endpoint);
+    return tagOf(address, String(position));
   }
 }
 
@@ -220,8 +258,8 @@ function separateIfSkipped(controller: Type): void {
   }
 }
 
-/** A function that makes base classes gives each heir its own copy of one method's source. */
-function isSameMethod(one: Route, other: Route): boolean {
+/** A function that makes base classes gives each subclass its own copy of one method's source. */
+function isSameMethod(one: Endpoint, other: Endpoint): boolean {
   const [first, second] = [one.declaration, other.declaration];
   if (!first?.named || first.named.name !== second?.named?.name) return false;
   if (first === second) return true;

@@ -2,6 +2,7 @@ import { Logger, type ExecutionContext } from '@nestjs/common';
 import { IdempotencyError } from '../idempotency.error.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
+import { originOf } from '../operation/origin.js';
 import { digestContent, MAX_DEPTH, TooDeepError, type Content } from '../protocol/fingerprint.js';
 import { HEADERS } from '../protocol/headers.js';
 import { parseHttpDate } from '../protocol/http-date.js';
@@ -138,7 +139,8 @@ export function valueFields(
   headers: HeaderFields,
 ): Omit<Delivery, 'account' | 'key'> {
   const body = operation.fingerprint ? operation.fingerprint(request) : value;
-  return { operation, ...digestOf({ body }), ...ledgerFields(operation, request, headers) };
+  const origin = originOf(operation, []);
+  return { operation, origin, ...digestOf({ body }), ...ledgerFields(operation, request, headers) };
 }
 
 /** What the ledger reads from a request. Without a ledger, none of it is looked at. */

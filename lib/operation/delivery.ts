@@ -9,7 +9,7 @@ export interface Delivery {
   readonly digest: Buffer;
   /** Set where another input could have the same digest, so that the delivery must not run. */
   readonly inputError?: TypeError;
-  /** Where it arrived, if one route serves several tenants or controllers. */
+  /** Where it arrived, if one method serves several tenants or classes. */
   readonly origin?: string;
   readonly businessId?: string;
   /** Calls `ledger.describe`, which only a delivery that makes an entry needs. */

@@ -56,15 +56,15 @@ export interface Operation extends Pick<
   readonly maxUploadBytes: number;
   readonly ledger?: LedgerTerms;
   readonly manualAck?: boolean;
-  /** A request with no account runs unprotected, on a route that has no decorator of its own. */
-  readonly isAccountOptional?: boolean;
-  /** Present where a route's one method is served at several places. */
+  /** It is a route with no decorator of its own, which its class or `everyRoute` protects. */
+  readonly isImplicit?: boolean;
+  /** Present where one method is served at several places. */
   readonly mount?: Mount;
 }
 
 export interface Mount {
   readonly id: string;
-  /** The ids of the other controllers that serve the same method. */
+  /** The ids of the other classes that serve the same method. */
   readonly siblings: readonly string[];
   /** Its controller is itself mounted under several router prefixes. */
   readonly isRepeated: boolean;
@@ -126,6 +126,11 @@ export function resolveOperation(source: OperationSource, defaults: IdempotentOp
     ledger,
     manualAck: oneOf(option('manualAck') ?? false, [true, false], `"manualAck" of ${owner}`),
   };
+}
+
+/** Whether a request with no account runs unprotected, where it would otherwise be refused. */
+export function isAccountOptional({ isImplicit = false, required }: Operation): boolean {
+  return isImplicit && !required;
 }
 
 function resolveAccount(

@@ -12,7 +12,7 @@ export function originOf({ mount }: Operation, place: string[]): string | undefi
   return `${place.length > 0 ? tagOf(...place) : ''}:${mount?.id ?? ''}`;
 }
 
-/** Whether something was stored for another tenant or controller. A part that either lacks matches. */
+/** Whether something was stored for another tenant or class. A part that either lacks matches. */
 export function isFromElsewhere(
   stored: string | null | undefined,
   { origin, operation }: Delivery,

@@ -2,6 +2,7 @@ import { Inject, Injectable, Logger, type OnModuleInit } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { defer, mergeMap, Observable, type Subscriber } from 'rxjs';
 import type { Delivery } from '../../operation/delivery.js';
+import { isAccountOptional } from '../../operation/operation.js';
 import { originOf } from '../../operation/origin.js';
 import { OperationRegistry } from '../../operation/operation.registry.js';
 import {
@@ -47,7 +48,7 @@ export class HttpTransport implements Transport, OnModuleInit {
     const { operation, context, next } = call;
     const protect = (account?: string): Observable<unknown> =>
       new Observable((subscriber) => void this.serve(call, subscriber, account));
-    if (!operation.isAccountOptional) return protect();
+    if (!isAccountOptional(operation)) return protect();
 
     // Without an account there is no transaction either, which would undo a failed login's count.
     const request = requestForOptions(context.getArgByIndex<HttpRequest>(0), undefined);

@@ -1,5 +1,5 @@
 import { contractOf } from '../../operation/operation.contract.js';
-import type { Operation } from '../../operation/operation.js';
+import { isAccountOptional, type Operation } from '../../operation/operation.js';
 import { HEADERS } from '../../protocol/headers.js';
 import { KEY_PATTERN, MIN_ANONYMOUS_KEY_LENGTH } from '../../protocol/key.js';
 import {
@@ -138,15 +138,11 @@ function withProblems(own: ApiResponse = {}, codes: IdempotencyProblemCode[]): A
   return { ...response, content: { ...own.content, [PROBLEM_CONTENT_TYPE]: { schema } } };
 }
 
-function problemCodes({
-  required,
-  ledger,
-  account,
-  isAccountOptional,
-}: Operation): IdempotencyProblemCode[] {
+function problemCodes(operation: Operation): IdempotencyProblemCode[] {
+  const { required, ledger, account } = operation;
   const applies: Partial<Record<IdempotencyProblemCode, unknown>> = {
     idempotency_key_required: required,
-    idempotency_account_required: account !== 'anonymous' && !isAccountOptional,
+    idempotency_account_required: account !== 'anonymous' && !isAccountOptional(operation),
     idempotency_response_erased: !ledger,
     idempotency_first_sent_invalid: ledger,
     idempotency_key_expired: ledger,

@@ -12,6 +12,7 @@ const PATTERN_METADATA = 'microservices:pattern';
 const PATTERN_HANDLER_METADATA = 'microservices:handler_type';
 const EVENT_HANDLER = 2;
 const RESOLVER_TYPE_METADATA = 'graphql:resolver_type';
+const RESOLVER_NAME_METADATA = 'graphql:resolver_name';
 
 const headerNames = new WeakMap<object, string[]>();
 
@@ -32,6 +33,12 @@ export function kindOf(handler: object): HandlerKind | undefined {
   return Reflect.getMetadata(RESOLVER_TYPE_METADATA, handler) === 'Mutation'
     ? 'mutation'
     : undefined;
+}
+
+/** The name by which callers reach a mutation, or the patterns of a message handler. */
+export function addressOf(handler: object): string {
+  const key = kindOf(handler) === 'mutation' ? RESOLVER_NAME_METADATA : PATTERN_METADATA;
+  return JSON.stringify(Reflect.getMetadata(key, handler) ?? null);
 }
 
 export function isRoute(handler: object): boolean {
