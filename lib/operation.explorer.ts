@@ -108,16 +108,15 @@ export class OperationExplorer {
       const { type, method, operation } = route;
       if (operation.handlerKind !== 'route') continue;
       // Nest calls the instance's function, and a constructor may have replaced the class's.
-      const handler = Reflect.get(
-        instances.get(type) ?? (type.prototype as object),
-        method,
-      ) as object;
-      if (verbOf(handler)) {
-        this.registerMounted(route, handler);
-        count++;
-      } else {
+      const instance = instances.get(type) ?? (type.prototype as object);
+      if (!verbOf(Reflect.get(instance, method) as object)) {
         this.unprotectedRoutes.push(route);
+        continue;
       }
+      // The constructor may have run before `explore`, and so wrapped the method as it was then.
+      if (operation.isImplicit && Object.hasOwn(instance, method)) this.enhance(instance, method);
+      this.registerMounted(route, Reflect.get(instance, method) as object);
+      count++;
     }
 
     const unprotected = this.unprotectedRoutes.map(
@@ -177,14 +176,17 @@ export class OperationExplorer {
     if (verb !== 'POST' && verb !== 'PATCH' && verb !== 'ALL') return;
     if (verb === 'ALL' || isSse(member.handler)) return void this.unprotectedRoutes.push(member);
 
-    const handler = ownHandlerOf(type.prototype as object, method);
+    const handler = this.enhance(type.prototype as object, method);
     const operation = this.resolve({ name: this.namer.nameOf(type, handler), options, owner });
-    bindEnhancersLast(
-      handler,
-      new RouteInterceptor(),
-      new IdempotencyExceptionFilter(this.defaults),
-    );
     this.add({ ...member, handler, operation: { ...operation, isImplicit: true } });
+  }
+
+  /** Does for a route with no decorator what `@Idempotent` would have done. */
+  private enhance(target: object, method: string): object {
+    const handler = ownHandlerOf(target, method);
+    const filter = new IdempotencyExceptionFilter(this.defaults);
+    bindEnhancersLast(handler, new RouteInterceptor(), filter);
+    return handler;
   }
 
   private add(endpoint: Endpoint): void {

@@ -1,4 +1,4 @@
-import { Controller, Post } from '@nestjs/common';
+import { ConflictException, Controller, Post } from '@nestjs/common';
 import { RouterExecutionContext } from '@nestjs/core/router/router-execution-context.js';
 import { Idempotent, SkipIdempotency } from 'nestjs-typeorm-idempotency';
 import { describeEach, startApp } from '../../support/index.js';
@@ -20,30 +20,52 @@ class OrdersController {
   }
 }
 
+function wrap(handler) {
+  function wrapper(...args) {
+    return handler.apply(this, args);
+  }
+  for (const key of Reflect.getMetadataKeys(handler))
+    Reflect.defineMetadata(key, Reflect.getMetadata(key, handler), wrapper);
+  return wrapper;
+}
+
 /** Does what @opentelemetry/instrumentation-nestjs-core does, so `getHandler()` gives a wrapper. */
 function traceHandlers(): () => void {
   const { create } = RouterExecutionContext.prototype;
   const spy = vi.spyOn(RouterExecutionContext.prototype, 'create');
   spy.mockImplementation(function (instance, handler, ...rest) {
-    function traced(...args) {
-      return handler.apply(this, args);
-    }
-    for (const key of Reflect.getMetadataKeys(handler))
-      Reflect.defineMetadata(key, Reflect.getMetadata(key, handler), traced);
-    return create.call(this, instance, traced, ...rest);
+    return create.call(this, instance, wrap(handler), ...rest);
   });
   return () => spy.mockRestore();
 }
 
 describeEach(httpTargets, 'a handler that a tracer wraps', (target) => {
   beforeEach(traceHandlers);
-  const start = (...controllers) => {
+  const start = async (...controllers) => {
     const idempotency = { everyRoute: true };
-    return startApp(target, { ...withOrders, controllers, idempotency });
+    const app = await startApp(target, { ...withOrders, controllers, idempotency });
+    onTestFinished(() => app.close());
+    return app;
   };
 
   it.each(['plain', 'named'])('is protected as a %s route', async (route) => {
     await expectReplay(await start(OrdersController), `/orders/${route}`);
+  });
+
+  it('has its refusal recorded where its own constructor wrapped it', async () => {
+    @Controller('wrapped')
+    class Wrapped {
+      constructor() {
+        this.refuse = wrap(Wrapped.prototype.refuse);
+      }
+
+      @Post()
+      refuse() {
+        throw new ConflictException();
+      }
+    }
+
+    expect((await expectReplay(await start(Wrapped), '/wrapped', {}, 0)).status).toBe(409);
   });
 
   it('stays skipped where an earlier app has protected its parent', async () => {
