@@ -1,4 +1,7 @@
+import { ConflictException } from '@nestjs/common';
+import { RpcException } from '@nestjs/microservices';
 import fc from 'fast-check';
+import { decodeError, encodeError } from '../../lib/transports/stored-error.js';
 import { decodeValue, encodeValue } from '../../lib/transports/stored-value.js';
 
 const again = (value: unknown) => decodeValue(encodeValue(value));
@@ -54,4 +57,24 @@ describe('a stored value', () => {
     'refuses %p, which would come back empty',
     (value) => expect(() => encodeValue({ value })).toThrow('cannot be recorded'),
   );
+});
+
+describe('a stored error', () => {
+  it.each([
+    [
+      Object.assign(new Error('No'), { code: 'E1' }),
+      '{"name":"Error","message":"No","details":{"code":"E1"}}',
+    ],
+    [
+      new ConflictException({ message: 'No' }),
+      '{"name":"ConflictException","message":"No","details":{},' +
+        '"http":{"type":"ConflictException","status":409,"response":{"message":"No"}}}',
+    ],
+    [new RpcException('No'), '{"name":"Error","message":"No","details":{},"rpc":{"error":"No"}}'],
+  ])('keeps the format that records were written in: %#', async (error, text) => {
+    const copy = await decodeError(text);
+
+    expect([encodeError(error), encodeError(copy)]).toEqual([text, text]);
+    expect(copy.constructor).toBe(error.constructor);
+  });
 });
