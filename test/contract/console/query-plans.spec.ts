@@ -5,6 +5,7 @@ import { useDesk } from './desk.js';
 /** They make 4,096 entries, among which every planner prefers an index that it can use. */
 const DOUBLINGS = 12;
 const MAX_ROWS = 200;
+const ROWS_READ = /(?:actual .*?rows=|Removed by .*: |"r_rows": )([\d.e+]+)/;
 
 class Statements extends AbstractLogger {
   readonly seen = new Map<string, [sql: string, parameters: unknown[]]>();
@@ -43,13 +44,10 @@ describeEach(databases, "the console's queries", (database) => {
   /** The steps of a query that read many rows. The servers run it, and count them. */
   async function longStepsOf(sql: string, parameters: unknown[]): Promise<string[]> {
     if (!isServer(database)) return longStepsOnSqlite(sql, parameters);
-    const plan = await run(`${database === 'mariadb' ? '' : 'EXPLAIN'} ANALYZE ${sql}`, parameters);
-    const steps: string[] = plan.flatMap((row) =>
-      (row['QUERY PLAN'] ?? row.EXPLAIN ?? `${row.table} actual rows=${row.r_rows}`).split('\n'),
-    );
-    return steps.filter(
-      (step) => Number(/(?:actual .*?rows=|Removed by .*: )([\d.e+]+)/.exec(step)?.[1]) > MAX_ROWS,
-    );
+    const analyze = database === 'mariadb' ? 'ANALYZE FORMAT=JSON' : 'EXPLAIN ANALYZE';
+    const plan: object[] = await run(`${analyze} ${sql}`, parameters);
+    const steps = plan.flatMap((row) => String(Object.values(row)[0]).split('\n'));
+    return steps.filter((step) => Number(ROWS_READ.exec(step)?.[1]) > MAX_ROWS);
   }
 
   /** The index of an account or operation is short only where it gives a page in order. */
