@@ -38,11 +38,12 @@ export class SharedConnection implements Host {
 }
 
 /** Lets sql.js write its file. That reopens the database, so it must fall between transactions. */
-export async function autoSave(dataSource: DataSource, origin: Scope): Promise<void> {
+export async function autoSave(dataSource: DataSource, createdIn: Scope): Promise<void> {
   if (!(dataSource.options as { autoSave?: boolean }).autoSave) return;
-  let scope = currentScope(dataSource) ?? origin.outsideAttempt();
+  let scope = currentScope(dataSource) ?? createdIn.outsideAttempt();
   // A write beside an attempt that it does not join.
-  if (scope?.host.isAttempt && !scope.host.isAmbient && !origin.host.isAttempt) scope = origin;
+  if (scope?.host.isAttempt && !scope.host.isAmbient && !createdIn.host.isAttempt)
+    scope = createdIn;
   while (scope && !scope.open) scope = scope.parent;
   if (!scope || scope.parent) return;
   const taken = await scope.takeTurn();

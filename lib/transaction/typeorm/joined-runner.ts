@@ -40,7 +40,7 @@ export interface OnlyConnection {
   noteOutsideUse(isUsing: () => boolean): void;
 }
 
-export type JoinedRunnerClass = new (origin: Scope, options: RunnerOptions) => JoinedRunner;
+export type JoinedRunnerClass = new (createdIn: Scope, options: RunnerOptions) => JoinedRunner;
 
 /** TypeORM's interface, with the members that its own classes write to and overload. */
 interface NativeRunner extends EventSource {
@@ -77,7 +77,7 @@ export function joinedRunnerClass(
     private pooled?: QueryRunner;
 
     constructor(
-      private readonly origin: Scope,
+      private readonly createdIn: Scope,
       private readonly options: RunnerOptions,
     ) {
       super(dataSource.driver, 'master');
@@ -149,7 +149,7 @@ export function joinedRunnerClass(
       await this.broadcaster.broadcast('BeforeTransactionCommit');
       await transaction.commit(currentScope(dataSource));
       this.closed(transaction);
-      await autoSave(dataSource, this.origin);
+      await autoSave(dataSource, this.createdIn);
       await this.broadcaster.broadcast('AfterTransactionCommit');
     }
 
@@ -217,7 +217,7 @@ export function joinedRunnerClass(
     /** After-commit and rollback subscribers query outside the attempt. Other late queries stay bound to it. */
     private home(): Scope | undefined {
       const isSubscriber = this.events?.isBroadcasting && !currentScope(dataSource)?.host.isAttempt;
-      return isSubscriber ? this.origin.outsideAttempt() : this.origin;
+      return isSubscriber ? this.createdIn.outsideAttempt() : this.createdIn;
     }
 
     private closed(transaction: InnerTransaction): void {
@@ -229,9 +229,9 @@ export function joinedRunnerClass(
       const { pooled } = this;
       this.pooled = undefined;
       // SQLite's runners stay usable, which would let a failed callback's straggler write on.
-      if (this.options.hasCallback && this.origin.host.isAttempt) this.isReleased = true;
+      if (this.options.hasCallback && this.createdIn.host.isAttempt) this.isReleased = true;
       await super.release();
-      await (pooled ? pooled.release() : autoSave(dataSource, this.origin));
+      await (pooled ? pooled.release() : autoSave(dataSource, this.createdIn));
     }
   } as unknown as JoinedRunnerClass;
 }

@@ -47,21 +47,21 @@ export class RunnerStatement implements Statement {
   private outcome?: AfterQuery;
 
   constructor(
-    private readonly origin: QueryRunner & { writer: object },
+    private readonly sender: QueryRunner & { writer: object },
     { text, values, structured = false }: Query,
     readonly isBare: boolean,
   ) {
     this.text = text;
     this.values = values;
     this.isBuilt = structured;
-    this.writer = origin.writer;
+    this.writer = sender.writer;
   }
 
   async sendOn(runner: QueryRunner, text = this.text): Promise<unknown> {
     const broadcaster = runner.broadcaster as unknown as MutedBroadcaster;
     // For TypeORM's logger, and for whatever the app has put around the runner.
     const { data } = runner;
-    runner.data = { ...data, ...this.origin.data };
+    runner.data = { ...data, ...this.sender.data };
     try {
       return await queryOn(runner, text, this.values, this.isBuilt);
     } finally {
@@ -73,7 +73,7 @@ export class RunnerStatement implements Statement {
 
   /** Tells subscribers around `send`, and so while the connection is free for their own queries. */
   async withEvents(send: () => Promise<unknown>): Promise<unknown> {
-    const { broadcaster } = this.origin;
+    const { broadcaster } = this.sender;
     await heard((pending) =>
       broadcaster.broadcastBeforeQueryEvent(pending, this.text, this.values),
     );
