@@ -9,7 +9,8 @@ import { LedgerClaims } from './ledger/claim/ledger-claims.js';
 import { EntryRepository } from './ledger/storage/entry.repository.js';
 import { ANONYMOUS } from './protocol/identity.js';
 import { AmbientTransaction } from './transaction/ambient-transaction.js';
-import { JobTransport, type RunOptions } from './transports/jobs/job.transport.js';
+import { JobTransport } from './transports/jobs/job.transport.js';
+import type { RunOptions } from './transports/jobs/run.options.js';
 
 /** The attempt that the calling code runs in. */
 export interface CurrentAttempt {

@@ -50,4 +50,4 @@ export type {
   OperationStatus,
 } from './protocol/status.js';
 export type { IdempotencyProblem, IdempotencyProblemCode } from './protocol/problems.js';
-export type { RunOptions } from './transports/jobs/job.transport.js';
+export type { RunOptions } from './transports/jobs/run.options.js';

@@ -10,12 +10,7 @@ import {
 import { Executor } from '../../execution/executor.js';
 import { HandlerWatch } from '../../execution/handler-watch.js';
 import { IdempotencyError } from '../../idempotency.error.js';
-import type {
-  IdempotencyModuleOptions,
-  IdempotentOptions,
-  Identifier,
-  LedgerOptions,
-} from '../../idempotency.options.js';
+import type { IdempotencyModuleOptions } from '../../idempotency.options.js';
 import { OPTIONS } from '../../idempotency.tokens.js';
 import type { Delivery } from '../../operation/delivery.js';
 import { assertConsistent } from '../../operation/operation.contract.js';
@@ -24,34 +19,7 @@ import { OperationRegistry } from '../../operation/operation.registry.js';
 import { ATTEMPT_OPTIONS, unknownOptions, type OptionNames } from '../../operation/option-names.js';
 import { markHandlerEntry } from '../../transaction/context.js';
 import { Invocation, valuesOf } from '../invocation.js';
-
-/** What `IdempotencyService.run` is to do once. Options left out take the module's defaults. */
-export interface RunOptions<Input = unknown> extends Omit<
-  IdempotentOptions,
-  | 'account'
-  | 'header'
-  | 'keyPattern'
-  | 'key'
-  | 'required'
-  | 'fingerprint'
-  | 'ledger'
-  | 'manualAck'
-  | 'maxUploadBytes'
-> {
-  account: Identifier;
-  operation: string;
-  /** Any printable text of up to 255 characters, or a whole number. */
-  key: Identifier;
-  /** What was asked. The same key with another input is refused. */
-  input?: Input;
-  ledger?:
-    | boolean
-    | (Omit<LedgerOptions, 'id'> & { id?: (input: Input) => Identifier | null | undefined });
-  /** From `OperationLedger.authorize`: permits one more effect for a known business id. */
-  intent?: string;
-  /** When the instruction was first sent, such as the time at which its job was queued. */
-  firstSent?: Date;
-}
+import type { RunOptions } from './run.options.js';
 
 const RUN_OPTIONS: OptionNames<RunOptions> = {
   ...ATTEMPT_OPTIONS,
