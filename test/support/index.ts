@@ -5,7 +5,7 @@ export * from './fixture.js';
 export * from './gates.js';
 export * from './held.js';
 export * from './http-client.js';
-export * from './nest-version.js';
+export * from './versions.js';
 export * from './programs.js';
 export * from './proxy.js';
 export * from './servers/daemon.js';

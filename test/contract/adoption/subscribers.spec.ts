@@ -1,5 +1,5 @@
 import { Column, Entity, type EntityManager, PrimaryGeneratedColumn } from 'typeorm';
-import { databases, describeEach, serverDatabases } from '../../support/index.js';
+import { databases, describeEach, serverDatabases, typeormIsAtLeast } from '../../support/index.js';
 import { Note, type Stage } from '../transaction/stage.js';
 import { ROUTES, useRoutes } from './routes.js';
 
@@ -20,6 +20,8 @@ describeEach(serverDatabases, 'a subscriber that saves in afterQuery', (database
   const app = useRoutes(database, { entities: [Audit] });
   const subscribe = useSubscriber(app);
   beforeEach(() => app.dataSource.manager.clear(Audit));
+  // Without the decorator, TypeORM 0.3 does not wait for `afterQuery` on MySQL.
+  const routes = database === 'postgres' || typeormIsAtLeast('1.0.0') ? ROUTES : ['/attempt'];
 
   describe.each<[string, (event) => EntityManager]>([
     ["the event's manager", (event) => event.manager],
@@ -35,7 +37,7 @@ describeEach(serverDatabases, 'a subscriber that saves in afterQuery', (database
         for (const text of ['a', 'b']) await notes[method]({ text });
       };
 
-      it.each(ROUTES)('writes one line for each row on %s', async (route) => {
+      it.each(routes)('writes one line for each row on %s', async (route) => {
         expect((await app.play(write, route)).status).toBe(201);
         expect([await app.count(Note), await app.count(Audit)]).toEqual([2, 2]);
       });
@@ -46,7 +48,7 @@ describeEach(serverDatabases, 'a subscriber that saves in afterQuery', (database
       });
     });
 
-    it.each(ROUTES)('may write after a read on %s', async (route) => {
+    it.each(routes)('may write after a read on %s', async (route) => {
       app.dataSource.subscribers.at(-1).afterQuery = (event) =>
         /FROM .note./.test(event.query) && managerOf(event).save(Audit, { line: 'read' });
 
