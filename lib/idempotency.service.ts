@@ -29,13 +29,13 @@ export interface CurrentAttempt {
    */
   downstreamKey(name: string): string;
   /**
-   * With `ledger.external`: says that the provider refused the latest call, so that it is not in
-   * doubt.
+   * With `ledger.external`: says that the provider refused the call `name`, by default the
+   * latest, so that it is not in doubt. Give the name if calls are out side by side.
    *
    * No request under that key may have acted. If the handler makes another call that is not
    * refused, an error still leaves the operation `unknown`.
    */
-  providerRefused(): void;
+  providerRefused(name?: string): void;
 }
 
 /** Runs jobs under a key, and gives a handler access to the attempt that it runs in. */
@@ -84,7 +84,7 @@ export class IdempotencyService {
       account: delivery?.account === ANONYMOUS ? undefined : delivery?.account,
       key: delivery?.key,
       downstreamKey: (name) => draftFor('downstreamKey()').downstreamKey(name),
-      providerRefused: () => draftFor('providerRefused()').providerRefused(),
+      providerRefused: (name) => draftFor('providerRefused()').providerRefused(name),
     };
     // Not enumerable, so that the attempt can still be logged or sent as JSON.
     const get = (): EntityManager => this.ambient.managerOf(transaction);

@@ -82,9 +82,9 @@ export class EntryDraft {
     return this.calls.keyFor(name);
   }
 
-  providerRefused(): void {
+  providerRefused(name: string | undefined): void {
     if (!this.calls) throw needsExternal('providerRefused()', this.origin.editable.entry.operation);
-    this.calls.refuseLatest();
+    this.calls.refuse(name);
   }
 
   finalWrites(plan: CommitPlan): Sql[] {

@@ -14,6 +14,10 @@ interface Call {
   readonly key: string | null;
   readonly name?: string;
   refused: boolean;
+  /** Its key was asked for with no `await` since that of another call, so both may be out at once. */
+  readonly isBeside?: boolean;
+  /** The handler did not name the refused call, and may have meant the one beside it. */
+  isGuess?: boolean;
 }
 
 /**
@@ -29,6 +33,7 @@ export class InlineCalls {
   private readonly inherited?: IdempotencyEffect;
   private readonly asked = new Map<string, Call>();
   private latest: Call = { key: null, refused: false };
+  private hasJustAsked = false;
 
   constructor(
     private readonly editable: EditableEntry,
@@ -44,7 +49,7 @@ export class InlineCalls {
   /** Whether no call, of this attempt or an earlier one, is in doubt. */
   get isCertain(): boolean {
     return (
-      this.made.every(({ refused }) => refused) &&
+      this.made.every(({ refused, isGuess }) => refused && !isGuess) &&
       this.earlier.every((row) => isSettled(row) || this.asked.has(row.downstreamKey ?? ''))
     );
   }
@@ -56,13 +61,23 @@ export class InlineCalls {
 
   keyFor(name: string): string {
     const key = downstreamKeyOf(this.editable.entry.id, name);
-    this.latest = { key, name, refused: false };
+    const isBeside = this.hasJustAsked && (this.latest.key !== key || this.latest.isBeside);
+    this.latest = { key, name, refused: false, isBeside };
     this.asked.set(key, this.latest);
+    this.hasJustAsked = true;
+    queueMicrotask(() => (this.hasJustAsked = false));
     return key;
   }
 
-  refuseLatest(): void {
-    this.latest.refused = true;
+  /** Without a `name`, the latest call. One that this attempt has not made stays as it is. */
+  refuse(name: string | undefined): void {
+    const call =
+      name === undefined
+        ? this.latest
+        : this.asked.get(downstreamKeyOf(this.editable.entry.id, name));
+    if (!call) return;
+    call.refused = true;
+    call.isGuess = name === undefined && call.isBeside;
   }
 
   /** Brings the entry's calls up to date with how the attempt ended. */
@@ -73,6 +88,8 @@ export class InlineCalls {
     if (!hasRun && plan.response) return;
 
     const succeeded = plan.response !== undefined && !plan.failed;
+    // A wrong guess would hide a charge, and so help to free the business id.
+    if (!succeeded) for (const call of asked.values()) call.refused &&= !call.isGuess;
     // A passing refusal, such as a 429, says nothing about an earlier request under the same key.
     const isRefusalFinal = plan.response !== undefined || plan.isRecordable === true;
     let calls = hasRun ? this.made.filter(({ refused }) => !refused || isRefusalFinal) : [];

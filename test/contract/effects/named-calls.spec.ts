@@ -108,6 +108,29 @@ describeEach(databases, 'calls in line', (database) => {
     expect(await states('none')).toEqual(['failed', 'a failed', 'b failed']);
   });
 
+  it.each([
+    ['unnamed', 'a unknown'],
+    ['named', 'a failed'],
+  ])('fails no other call when one of two side by side is refused (%s)', async (order, first) => {
+    provider.script(`${order}-a`, 'decline');
+    const url = `${provider.url}/deduplicating`;
+    const work = async (attempt: CurrentAttempt) => {
+      const call = async (name: string) => {
+        const key = attempt.downstreamKey(name);
+        const response = await sendCharge(url, key, { order: `${order}-${name}` });
+        if (!response.ok) attempt.providerRefused(order === 'named' ? name : undefined);
+      };
+      await Promise.all([call('a'), call('b')]);
+      throw new HttpException('Refused.', 402);
+    };
+    expect(await run(order, work)).toBe(402);
+    expect(await states(order)).toEqual(['unknown', first, 'b unknown']);
+
+    await fail(provider.keysSent(`${order}-a`)[0]);
+    expect(await run(order, work, { key: `${order}-again` })).toBe(EXISTS);
+    expect(provider.charges(`${order}-b`)).toHaveLength(1);
+  });
+
   it('keeps a call that a retry leaves out', async () => {
     provider.script('left', undefined, 'drop', 'decline');
     await pay('left', ['a', 'b']);
