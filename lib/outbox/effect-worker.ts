@@ -58,7 +58,9 @@ export class EffectWorker extends Worker {
     } finally {
       if (this.unsaved.length > 0) this.wakeIn(SAVE_AGAIN_AFTER);
     }
-    await this.outage.refund((effects) => this.effects.refund(this.handler, effects));
+    // An effect whose result is not saved is still leased, and would miss its refund.
+    if (this.finished.length === 0)
+      await this.outage.refund((effects) => this.effects.refund(this.handler, effects));
     await this.startTries();
   }
 

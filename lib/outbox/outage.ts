@@ -28,6 +28,8 @@ export class Outage {
   private readonly failed = new Map<string, string>();
   /** Those of them that were not failing already while others succeeded. */
   private readonly witnesses = new Set<string>();
+  /** An effect that had failed has got an answer since the latest outage began. */
+  private hasRecovered = false;
   private owedRefund: EffectIds[] = [];
   private beganAt = 0;
   private triedAt = 0;
@@ -46,6 +48,7 @@ export class Outage {
     const { before, step, at } = tried;
     if (step === 'deliver' && (finding.state === 'confirmed' || finding.state === 'failed')) {
       this.answeredAt = Math.max(this.answeredAt, at);
+      this.hasRecovered ||= before.failingSince !== null;
       this.become('ended');
       return false;
     }
@@ -56,13 +59,16 @@ export class Outage {
     if (this.state !== 'ended') return this.isOn && isRepeatable;
     if (isRepeatable) {
       this.failed.set(before.id, before.entryId);
-      if ((before.failingSince ?? at) > this.answeredAt) this.witnesses.add(before.id);
+      // Once the provider has proved to be the cause, tries that did not count say nothing against an effect.
+      const since = this.hasRecovered && before.tries === 0 ? at : (before.failingSince ?? at);
+      if (since > this.answeredAt) this.witnesses.add(before.id);
     }
     // A try that is still in flight may yet succeed, but it is not awaited while the backlog fails.
     const needed = Math.max(MIN_WITNESSES, inFlight > 0 ? this.concurrency + 1 : 0);
     if (this.witnesses.size < needed) return false;
     this.owedRefund.push(...[...this.failed].map(([id, entryId]) => ({ id, entryId })));
     this.beganAt = this.triedAt = performance.now();
+    this.hasRecovered = false;
     this.become('began');
     return isRepeatable;
   }

@@ -25,6 +25,8 @@ describeEach(databases, "a provider's outage", (database) => {
         handler('clears'),
         handler('bounded', { maxOutage: 200 }),
         handler('beside'),
+        handler('hopeless'),
+        handler('relapses'),
         handlerFor(provider, 'plain', { maxTries: 2 }),
       ],
       idempotency: { dispatch: { interval: 100 } },
@@ -70,6 +72,21 @@ describeEach(databases, "a provider's outage", (database) => {
     expect(statesOf('clears')).toEqual(['began', 'ended']);
   });
 
+  it('begins again when the provider fails under the backlog', async () => {
+    provider.fault = () => 'busy';
+    const orders = ordersOf('relapses', 10);
+    await enqueue('relapses', orders);
+    await until(() => expect(statesOf('relapses')).toEqual(['began']));
+
+    const answered = provider.books.length + 3;
+    provider.fault = () => (provider.books.length < answered ? undefined : 'busy');
+    await until(() => expect(statesOf('relapses')).toEqual(['began', 'ended', 'began']));
+
+    provider.fault = () => undefined;
+    await untilState(app, 'relapses', 'completed');
+    expect(orders.filter((order) => provider.charges(order).length !== 1)).toEqual([]);
+  });
+
   it('counts tries again after maxOutage, and retry() restarts those that are safe', async () => {
     provider.fault = () => 'drop';
     const orders = ordersOf('bounded', 5);
@@ -94,6 +111,17 @@ describeEach(databases, "a provider's outage", (database) => {
 
     expect(bad.map((order) => provider.keysSent(order).length)).toEqual([3, 3, 3, 3]);
     expect(statesOf('beside')).toEqual([]);
+  });
+
+  it('stops effects that keep failing once another has ended their outage', async () => {
+    const bad = ordersOf('hopeless', 3);
+    provider.fault = (order) => (bad.includes(order) ? 'busy' : undefined);
+    const keys = await enqueue('hopeless', bad);
+    await until(() => expect(statesOf('hopeless')).toEqual(['began']));
+    await checkOut(app, 'sound', 'hopeless');
+
+    for (const key of keys) expect((await untilAtRest(app, key)).tries).toBe(3);
+    expect(statesOf('hopeless')).toEqual(['began', 'ended']);
   });
 
   it("changes nothing for unknown effects outside the provider's window", async () => {
