@@ -68,12 +68,23 @@ export type FailureKind = 'rejected' | 'rival' | 'unlocked' | 'unknown';
 
 /** A failure of the module's own SQL. It drops the driver's error, which can quote a stored body. */
 export class StatementError extends Error {
+  readonly isConflict: boolean;
+
   constructor(
     cause: unknown,
     readonly kind: FailureKind = 'rejected',
   ) {
     super((cause as Error).message);
+    this.isConflict = isConflict(cause);
   }
+}
+
+/** Whether the database gave a transaction up for another's sake, so that a repeat may succeed. */
+export function isConflict(error: unknown): boolean {
+  if (error instanceof StatementError) return error.isConflict;
+  const { code, sqlState = code } = Object(error) as Record<string, unknown>;
+  // MariaDB reports a write to a row that is newer than the snapshot without a state of its own.
+  return sqlState === '40001' || sqlState === '40P01' || code === 'ER_CHECKREAD';
 }
 
 export function locksLost(): StatementError {

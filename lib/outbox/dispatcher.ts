@@ -22,6 +22,8 @@ import type { Worker, WorkerSettings } from './worker.js';
 const CHECK_EVERY = 60_000;
 /** Only its timeout frees a `settled` call from a silent connection, however slow the provider is. */
 const MAX_CALL_TIME = 30_000;
+/** A `maxTries` of 1 is meant for the provider, and one crash must not leave an order unpaid. */
+const MIN_CALL_TRIES = 3;
 
 /** Runs the workers of this process's handlers, from the app's start to its shutdown. */
 @Injectable()
@@ -82,7 +84,13 @@ export class Dispatcher implements OnApplicationBootstrap, OnModuleDestroy {
     const share = Math.max(2, Math.floor(this.database.dialect.poolSize / 2));
     const forCalls = { ...settings, concurrency: Math.min(settings.concurrency, share) };
     const timeout = Math.min(handler.timeout, MAX_CALL_TIME);
-    const settled = new SettledWorker({ ...handler, timeout }, forCalls, this.effects, this.calls);
+    const maxTries = Math.max(handler.maxTries, MIN_CALL_TRIES);
+    const settled = new SettledWorker(
+      { ...handler, timeout, maxTries },
+      forCalls,
+      this.effects,
+      this.calls,
+    );
     const send = new EffectWorker(handler, settings, this.effects, this.sender, () =>
       settled.notify(),
     );

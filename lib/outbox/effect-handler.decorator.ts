@@ -42,8 +42,9 @@ export interface EffectHandler<Payload = AppValue> {
    * enqueues, commit exactly once. They join its transaction as in an attempt, under the module's
    * `ambient` and `isolation`.
    *
-   * If it throws, times out or its process dies, it alone runs again, up to `maxTries` times, and
-   * then waits for a person. So it must call no other system: enqueue that.
+   * If it throws, times out or its process dies, it alone runs again, so it must call no other
+   * system: enqueue that. After `maxTries` tries, or three if that is more, it waits for a person.
+   * After a deadlock or a serialization failure it runs again within the same try.
    *
    * An outcome that a person gave in the console can be corrected for 30 days, for which the
    * payload is kept. This then runs again with the new outcome, and should undo what it wrote for
@@ -62,7 +63,7 @@ export interface EffectHandlerOptions {
   authority: string;
   /** How long the provider recognizes a repeated key; 0 if it does not. */
   window: Duration;
-  /** How long one try, or one `settled` call, may take. Default `'30s'`. */
+  /** How long one try may take. Default `'30s'`. A `settled` call gets as long, up to 30 seconds. */
   timeout?: Duration;
   /**
    * How long past its timeout a try may still reach the provider. Until then, a lookup's `absent`

@@ -82,7 +82,9 @@ export function onFinding(
     token: null,
     failingSince: failingSince ?? tried.at,
     // In an outage the worker sets the pace, and the effect goes to the back of the queue.
-    ...(isExcused ? { tries, dueAt: now } : { dueAt: now + backoff(leased.tries, handler) }),
+    ...(isExcused
+      ? { tries, dueAt: now }
+      : { dueAt: now + backoff(leased.tries, handler.backoff) }),
   };
   if (finding.state === 'not-sent') changes = { ...changes, state, firstSentAt, lastSentAt };
   if (finding.state === 'absent') {
@@ -140,7 +142,7 @@ export function onCallLease(
 
 export function onFailedCall(leased: IdempotencyEffect, handler: Handler, now: number): Changes {
   const tries = leased.settledCallTries ?? 0;
-  const settledCallDueAt = tries < handler.maxTries ? now + backoff(tries, handler) : null;
+  const settledCallDueAt = tries < handler.maxTries ? now + backoff(tries, handler.backoff) : null;
   return { token: null, settledCallDueAt };
 }
 
@@ -198,7 +200,7 @@ function latestArrival({ lastSentAt }: IdempotencyEffect, handler: Handler): num
   return (lastSentAt ?? 0) + handler.timeout + handler.absentAfter;
 }
 
-function backoff(tries: number, { backoff: { initial, max } }: Handler): number {
+export function backoff(tries: number, { initial, max }: Handler['backoff']): number {
   const ceiling = Math.min(max, initial * 2 ** (tries - 1));
   return Math.ceil(ceiling * (0.5 + Math.random() / 2));
 }

@@ -1,6 +1,7 @@
 import { Inject, Injectable, Logger } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
-import { StatementError } from '../database/session.js';
+import { isConflict, StatementError } from '../database/session.js';
 import type { Sql } from '../database/sql.js';
 import { publisher } from '../idempotency.events.js';
 import type { IdempotencyModuleOptions } from '../idempotency.options.js';
@@ -14,13 +15,14 @@ import type { EditableEntry } from '../ledger/storage/editable-entry.js';
 import { EntryStatements } from '../ledger/storage/entry-statements.js';
 import { EntryRepository, type EditOptions } from '../ledger/storage/entry.repository.js';
 import { HorizonRepository } from '../ledger/storage/horizon.repository.js';
+import { LedgerTables } from '../ledger/storage/ledger-tables.js';
 import { resolveOperation, type Operation } from '../operation/operation.js';
 import { Database } from '../storage/database.js';
 import { AmbientTransaction } from '../transaction/ambient-transaction.js';
 import type { AttemptConnection } from '../transaction/attempt-connection.js';
 import { AttemptEffects } from './attempt-effects.js';
 import type { Effect, EffectOutcome } from './effect-handler.decorator.js';
-import { onFailedCall } from './effect-machine.js';
+import { backoff, onFailedCall } from './effect-machine.js';
 import { EffectSender } from './effect-sender.js';
 import { savedTryOf, type Lease } from './effect.repository.js';
 import type { Handler } from './handler.registry.js';
@@ -29,6 +31,10 @@ import { openReason } from './reason.js';
 type CallLease = Lease<'call' | 'wait-for-person'>;
 
 const publish = publisher('idempotency:effect');
+
+/** How often one try runs again after a deadlock or a serialization failure. */
+const MAX_CONFLICTS = 10;
+const CONFLICT_PAUSE = { initial: 20, max: 1000 };
 
 /** Runs a handler's `settled` in a transaction that also records that the call has been made. */
 @Injectable()
@@ -41,6 +47,7 @@ export class SettledCalls {
     private readonly database: Database,
     private readonly ambient: AmbientTransaction,
     private readonly connections: ClaimConnections,
+    private readonly tables: LedgerTables,
     private readonly entries: EntryRepository,
     private readonly statements: EntryStatements,
     private readonly horizons: HorizonRepository,
@@ -67,8 +74,29 @@ export class SettledCalls {
     return undefined;
   }
 
-  /** True if it has committed. */
+  /**
+   * True if it has committed. A conflict uses up no try: under strict isolation, the calls of one
+   * operation conflict on its entry, whatever the app writes.
+   */
   private async call(handler: Handler, lease: CallLease): Promise<boolean> {
+    const deadline = performance.now() + handler.timeout;
+    for (let conflicts = 0; ; conflicts++) {
+      try {
+        await this.transact(handler, lease, deadline - performance.now());
+        return true;
+      } catch (error) {
+        const pause = backoff(conflicts + 1, CONFLICT_PAUSE);
+        const mayRepeat = conflicts < MAX_CONFLICTS && performance.now() + pause < deadline;
+        if (!mayRepeat || !isConflict(error)) {
+          this.sender.logFailure('settled', lease.before, error);
+          return false;
+        }
+        await sleep(pause);
+      }
+    }
+  }
+
+  private async transact(handler: Handler, lease: CallLease, timeout: number): Promise<void> {
     const { before } = lease;
     const attempt = this.ambient.create(
       this.operationOf(handler),
@@ -90,20 +118,19 @@ export class SettledCalls {
     };
     let isUnknown = false;
     try {
-      await this.sender.invoke('settled', before, handler.timeout, (effect) =>
+      await this.sender.invoke('settled', before, timeout, (effect) =>
         attempt.run(() => work(effect)),
       );
     } catch (error) {
       isUnknown =
         connection.isCommitting || (error instanceof StatementError && error.kind === 'unknown');
-      this.sender.logFailure('settled', before, error);
       attempt.doom('Its settled() call has ended. Await it there, or move it to outside().');
+      throw error;
+    } finally {
+      const ending = root.open ? 'afterRollback' : 'afterCommit';
+      await connection.close();
+      if (!isUnknown) root.runHooks(ending);
     }
-
-    const hasCommitted = !root.open;
-    await connection.close();
-    if (!isUnknown) root.runHooks(hasCommitted ? 'afterCommit' : 'afterRollback');
-    return hasCommitted;
   }
 
   /** Marks the call as made, and gives the inserts of what it has enqueued. */
@@ -137,8 +164,10 @@ export class SettledCalls {
     // Most entries have no decision, and so no correction.
     if (followUps.length === 0 || entry.version === 0) return followUps;
     // The bare runner takes no gap locks, and its snapshot is newer than any earlier call.
-    const stored = await this.entries.effectsOf([entry.id], session?.runner);
-    return followUps.filter(({ id }) => !stored.some((effect) => effect.id === id));
+    const { effects } = this.tables.all;
+    const query = effects.select(['id']).whereInIds(followUps.map(({ id }) => id));
+    const stored = await this.database.select(query, session?.runner);
+    return followUps.filter(({ id }) => !stored.some((row) => row.id === id));
   }
 
   /** After a restore, the lost database may have made this call and sent its follow-ups already. */

@@ -41,9 +41,9 @@ export class EntryRepository {
     return entries.read(await this.database.select(entries.select().where(where)));
   }
 
-  async effectsOf(entryIds: string[], transaction?: QueryRunner): Promise<IdempotencyEffect[]> {
+  async effectsOf(entryIds: string[]): Promise<IdempotencyEffect[]> {
     if (entryIds.length === 0) return [];
-    const rows = await this.database.select(this.selectEffects(entryIds), transaction);
+    const rows = await this.database.select(this.selectEffects(entryIds));
     return this.tables.all.effects.read(rows);
   }
 

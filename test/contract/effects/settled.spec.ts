@@ -1,6 +1,14 @@
 import { EffectOutbox, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { sweep } from 'nestjs-typeorm-idempotency/testing';
-import { databases, describeEach, Gate, startApp, until, useApp } from '../../support/index.js';
+import {
+  databases,
+  describeEach,
+  Gate,
+  serverDatabases,
+  startApp,
+  until,
+  useApp,
+} from '../../support/index.js';
 import {
   ageEntries,
   CARD,
@@ -29,7 +37,7 @@ describeEach(databases, 'settled()', (database) => {
         stepHandler(provider, { name: 'ship', next: 'mail' }),
         stepHandler(provider, { name: 'mail' }),
         stepHandler(provider, { name: 'blind', lookup: false }),
-        stepHandler(provider, { name: 'limited', maxTries: 2 }),
+        stepHandler(provider, { name: 'limited', maxTries: 1 }),
         stepHandler(provider, { name: 'hasty', timeout: 1000 }),
         handlerFor(provider, 'plain'),
       ],
@@ -117,7 +125,7 @@ describeEach(databases, 'settled()', (database) => {
   });
 
   it('waits for a person when it keeps failing, with the answer kept, until it is retried', async () => {
-    mishaps.set('broken', [fail, fail]);
+    mishaps.set('broken', [fail, fail, fail]);
     const key = await checkOut(app, 'broken', 'limited');
     await until(() => app.logs.some(({ text }) => text.includes('"limited" keeps failing')));
     await ageEntries(app, 100 * HOUR);
@@ -181,5 +189,32 @@ describeEach(databases, 'settled()', (database) => {
     });
     await untilOutcome('restored-mail');
     expect(provider.keysSent('restored-mail')).toEqual([followUp]);
+  });
+});
+
+describeEach(serverDatabases, 'settled() under strict isolation', (database) => {
+  const provider = useProvider();
+  const app = useApp(
+    { database },
+    {
+      entities: [Progress],
+      controllers: [CheckoutController],
+      providers: [
+        stepHandler(provider, { name: 'charge', next: 'ship', maxTries: 3 }),
+        stepHandler(provider, { name: 'ship', maxTries: 3 }),
+      ],
+      idempotency: { isolation: 'SERIALIZABLE' },
+    },
+  );
+
+  it('uses up no tries on conflicts between the calls of one operation', async () => {
+    const orders = Array.from({ length: 20 }, (_, index) => `strict-${index}`);
+    await checkOut(app, 'strict', ...orders.map((order) => ({ name: 'charge', order })));
+    await until(async () => (await app.count(Progress)) === 2 * orders.length, 25_000);
+
+    for (const order of orders) {
+      expect(await outcomesOf(app, order)).toHaveLength(1);
+      expect(provider.charges(`${order}-ship`)).toHaveLength(1);
+    }
   });
 });
