@@ -137,9 +137,11 @@ export class Gaps {
         .limit(BATCH);
       const batch = effects.read(await this.database.select(query));
       if (batch.length === 0) return;
-      await this.entries.edit([...new Set(batch.map(({ entryId }) => entryId))], (entries) => {
-        for (const editable of entries) markUnknown(editable, gapEnd);
-      });
+      await this.entries.edit(
+        [...new Set(batch.map(({ entryId }) => entryId))],
+        (entries) => entries.forEach((editable) => markUnknown(editable, gapEnd)),
+        { effectIds: batch.map(({ id }) => id) },
+      );
       after = batch.at(-1)?.id ?? after;
     }
   }
@@ -173,7 +175,7 @@ function timeOf(date: unknown): number {
 /** An unsettled effect may have gone out as early as it was enqueued, and as late as the gap's end. */
 function markUnknown(editable: EditableEntry, gapEnd: number): void {
   for (const effect of editable.effects) {
-    if (isSettled(effect) || effect.createdAt > gapEnd) continue;
+    if (isSettled(effect)) continue;
     editable.changeEffect(effect, {
       state: 'unknown',
       token: null,
