@@ -98,31 +98,16 @@ export class EffectRepository {
     );
   }
 
-  /** Drops a result that another worker, a webhook or a person has overtaken. */
+  /** A worker that has stalled past a lease can have several results for one effect. */
   async save(handler: Handler, results: readonly FinishedTry[]): Promise<SavedTry[]> {
-    const byId = new Map(results.map((result) => [result.lease.before.id, result]));
     const leased = results.map(({ lease }) => lease.before);
     return this.editEach(leased, true, (editable, effect) => {
-      const { lease, finding, isExcused } = byId.get(effect.id) as FinishedTry;
-      if (finding.state === 'confirmed' && effect.correctableUntil !== null) {
-        this.overrule(editable, effect, finding.reference, handler);
-        return savedTryOf(editable, effect);
+      let isSaved = false;
+      for (const result of results) {
+        if (result.lease.before.id !== effect.id) continue;
+        if (this.apply(handler, result, editable, effect)) isSaved = true;
       }
-      if (effect.state === 'failed' && finding.state === 'confirmed') {
-        this.logger.error(
-          `The provider has confirmed effect "${effect.name}" with key ${effect.id}, which was ` +
-            `settled as failed meanwhile. It did happen, so a person must put that right.`,
-        );
-      }
-      if (effect.token !== lease.token && !outlivesLease(lease, finding, effect)) return undefined;
-
-      if (finding.state === 'confirmed' || finding.state === 'failed') {
-        this.settle(editable, effect, { ...finding, state: finding.state }, handler);
-      } else {
-        const changes = onFinding(lease, effect, finding, handler, editable.now, isExcused);
-        editable.changeEffect(effect, changes);
-      }
-      return savedTryOf(editable, effect);
+      return isSaved ? savedTryOf(editable, effect) : undefined;
     });
   }
 
@@ -200,6 +185,34 @@ export class EffectRepository {
         ),
       { effectIds: effects.map(({ id }) => id), inBackground },
     );
+  }
+
+  /** False for a result that another worker, a webhook or a person has overtaken. */
+  private apply(
+    handler: Handler,
+    { lease, finding, isExcused }: FinishedTry,
+    editable: EditableEntry,
+    effect: IdempotencyEffect,
+  ): boolean {
+    if (finding.state === 'confirmed' && effect.correctableUntil !== null) {
+      this.overrule(editable, effect, finding.reference, handler);
+      return true;
+    }
+    if (effect.state === 'failed' && finding.state === 'confirmed') {
+      this.logger.error(
+        `The provider has confirmed effect "${effect.name}" with key ${effect.id}, which was ` +
+          `settled as failed meanwhile. It did happen, so a person must put that right.`,
+      );
+    }
+    if (effect.token !== lease.token && !outlivesLease(lease, finding, effect)) return false;
+
+    if (finding.state === 'confirmed' || finding.state === 'failed') {
+      this.settle(editable, effect, { ...finding, state: finding.state }, handler);
+    } else {
+      const changes = onFinding(lease, effect, finding, handler, editable.now, isExcused);
+      editable.changeEffect(effect, changes);
+    }
+    return true;
   }
 
   private reserve<Kind>(

@@ -1,4 +1,6 @@
+import { Inject } from '@nestjs/common';
 import { EffectHandler, EffectOutbox } from 'nestjs-typeorm-idempotency';
+import { DataSource } from 'typeorm';
 import {
   describeEach,
   Gate,
@@ -8,7 +10,15 @@ import {
   until,
   useApp,
 } from '../../support/index.js';
-import { checkOut, CheckoutController, rowOf, untilAtRest, untilState } from './checkout.js';
+import {
+  ageEffects,
+  checkOut,
+  CheckoutController,
+  HOUR,
+  rowOf,
+  untilAtRest,
+  untilState,
+} from './checkout.js';
 import { handlerFor } from './handlers.js';
 import { useProvider } from './provider.js';
 import { dispatch, startWorker } from './start-worker.js';
@@ -33,6 +43,40 @@ describeEach(serverDatabases, 'a worker and its database', (database) => {
     );
     expect((await rowOf(app, key)).reference).toBe(provider.charges('refused')[0].id);
     expect(provider.keysSent('refused')).toEqual([key]);
+  });
+
+  it('keeps a confirmation that comes while the same worker is leasing the effect again', async () => {
+    const answer = new Gate();
+    provider.script('overtaken', answer);
+    const key = await checkOut(app, 'overtaken', 'plain');
+    class Handler extends blind() {
+      answers = 0;
+
+      override deliver(effect) {
+        return super.deliver(effect).finally(() => this.answers++);
+      }
+    }
+    const worker = await startWorker(app.database, [Handler]);
+    await answer.reached;
+
+    // The worker's next poll stalls until the provider has answered and the lease has run out.
+    const dataSource = worker.get(DataSource);
+    const stalled = new Gate();
+    dataSource.subscribers.push({
+      beforeQuery: ({ query }) => (/\bdueAt\W* <=/.test(query) ? stalled.pass() : undefined),
+    });
+    await stalled.reached;
+    const handler = worker.get(Handler);
+    answer.open();
+    await until(() => handler.answers === 1);
+    await ageEffects(app, HOUR, key);
+    stalled.open();
+
+    const row = await untilAtRest(app, key).finally(() => worker.close());
+    expect(row).toMatchObject({
+      state: 'confirmed',
+      reference: provider.charges('overtaken')[0].id,
+    });
   });
 
   it('goes on when its connections fall silent, and closes although they do', async () => {
@@ -72,15 +116,20 @@ describeEach(serverDatabases, 'a worker and its database', (database) => {
     @EffectHandler('quick', { authority: 'quick', window: 0 })
     class Quick {
       deliver = () => Promise.resolve({ reference: 'done' });
-      settled = () => undefined;
+      @Inject(EffectOutbox) private readonly effects!: EffectOutbox;
+      settled = () => this.effects.enqueue('next', null);
+    }
+    @EffectHandler('next', { authority: 'quick', window: 0 })
+    class Next {
+      deliver = () => Promise.resolve({ reference: 'done' });
     }
     const proxy = await startProxy(app.database);
     async function bytesForEach(size: number) {
       const order = `size-${size}`;
       const first = await checkOut(app, order, ...Array(size).fill('quick'));
-      const worker = await startWorker(proxy, [Quick], { dispatch: { interval: '1s' } });
+      await app.nest.get(EffectOutbox).confirm(first);
+      const worker = await startWorker(proxy, [Quick, Next], { dispatch: { interval: '1s' } });
       const before = proxy.bytes;
-      await worker.get(EffectOutbox).confirm(first);
       const { entryId: id } = await rowOf(app, first);
       const entries = app.dataSource.getRepository('IdempotencyEntry');
       await until(async () => (await entries.findOneBy({ id }))!.sweepAt !== null, 60_000);
