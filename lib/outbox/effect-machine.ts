@@ -166,9 +166,10 @@ export function hasStalled(effect: IdempotencyEffect): boolean {
 
 /** Makes it due with a fresh count of tries. The worker checks again that it is safe to send. */
 export function onRestart(effect: IdempotencyEffect, now: number): Changes {
-  return awaitsSettledCall(effect)
-    ? { token: null, settledCallTries: 0, settledCallDueAt: now }
-    : { token: null, tries: 0, dueAt: now };
+  if (awaitsSettledCall(effect)) return { token: null, settledCallTries: 0, settledCallDueAt: now };
+  // A worker that died has left only the count to show that the effect went to its authority.
+  const failingSince = effect.failingSince ?? (effect.tries > 0 ? effect.lastSentAt : null);
+  return { token: null, tries: 0, dueAt: now, failingSince };
 }
 
 export function isLeased(

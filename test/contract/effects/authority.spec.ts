@@ -9,7 +9,7 @@ import {
   untilAtRest,
   untilState,
 } from './checkout.js';
-import { bothHandlers, KINDS } from './handlers.js';
+import { bothHandlers, handlerFor, KINDS } from './handlers.js';
 import { useProvider } from './provider.js';
 import { startWorker } from './start-worker.js';
 
@@ -48,5 +48,26 @@ describeEach(shareable, 'a deploy that changes the authority', (database) => {
     }
     expect(next.requests.map(({ order }) => order).sort()).toEqual(['new', 'unsent']);
     expect((await rowOf(app, keys[2])).authority).toBe('next');
+  });
+
+  it('does so after a retry too, for an effect that is named for the old one', async () => {
+    const named = (provider: typeof old, authority: string) => [
+      handlerFor(provider, 'deduplicating', { name: 'acme', authority, maxTries: 1 }),
+    ];
+    old.script('retried', 'lose');
+    const key = await checkOut(app, 'retried', 'acme');
+    const before = await startWorker(app.database, named(old, 'acme'));
+    await untilAtRest(app, key).finally(() => before.close());
+    // As a worker that dies leaves it, and the released version.
+    await app.dataSource.getRepository('IdempotencyEffect').update(key, { failingSince: null });
+
+    const web = await startWorker(app.database, named(old, 'acme'), { dispatch: false });
+    expect(await web.get(EffectOutbox).retry({ name: 'acme' })).toBe(1);
+    await web.close();
+    const after = await startWorker(app.database, named(next, 'next'));
+    const row = await untilAtRest(app, key).finally(() => after.close());
+
+    expect(next.charges('retried')).toEqual([]);
+    expect(row).toMatchObject({ state: 'unknown', authority: 'acme' });
   });
 });
