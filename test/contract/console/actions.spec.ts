@@ -54,7 +54,7 @@ describeEach(targets, "the console's actions", (target) => {
     await page.press('retry');
 
     await until(async () => !(await desk.search({})).ids.includes('booked'));
-    expect([app.nest.get(Booking).calls, sends(key, Booking)]).toEqual([[key, key], [key]]);
+    expect([app.nest.get(Booking).calls, sends(key, Booking)]).toEqual([Array(4).fill(key), [key]]);
   });
 
   it('lets a held request run under its own key, unless the ledger has a run of it', async () => {

@@ -44,13 +44,13 @@ export class Charge extends Provider {}
 @EffectHandler('payout', { authority: 'bank', window: 0, maxTries: 1 })
 export class Payout extends Provider {}
 
-/** Its first `settled` call fails. */
-@EffectHandler('booking', { authority: 'hotel', window: 0, maxTries: 1 })
+/** Its first three `settled` calls fail, which is all that it gets. */
+@EffectHandler('booking', { authority: 'hotel', window: 0, maxTries: 1, backoff: { initial: 10 } })
 export class Booking extends Provider {
   readonly calls: string[] = [];
 
   settled({ key }: Effect) {
-    if (this.calls.push(key) === 1) throw new Error('A bug.');
+    if (this.calls.push(key) <= 3) throw new Error('A bug.');
   }
 }
 
