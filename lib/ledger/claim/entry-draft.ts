@@ -84,7 +84,8 @@ export class EntryDraft {
 
   providerRefused(name: string | undefined): void {
     if (!this.calls) throw needsExternal('providerRefused()', this.origin.editable.entry.operation);
-    this.calls.refuse(name);
+    // Passed as a callback, as to `catch`, it is given something else.
+    this.calls.refuse(typeof name === 'string' ? name : undefined);
   }
 
   finalWrites(plan: CommitPlan): Sql[] {

@@ -131,6 +131,16 @@ describeEach(databases, 'calls in line', (database) => {
     expect(provider.charges(`${order}-b`)).toHaveLength(1);
   });
 
+  it('takes providerRefused as a callback, whose argument is no name', async () => {
+    const work = async (attempt: CurrentAttempt) => {
+      attempt.downstreamKey('a');
+      await Promise.reject(new Error('Declined.')).catch(attempt.providerRefused);
+      throw new HttpException('Refused.', 402);
+    };
+    expect(await run('callback', work)).toBe(402);
+    expect((await find('callback')).state).toBe('failed');
+  });
+
   it('keeps a call that a retry leaves out', async () => {
     provider.script('left', undefined, 'drop', 'decline');
     await pay('left', ['a', 'b']);
