@@ -6,6 +6,7 @@ import {
   Gate,
   serverDatabases,
   startApp,
+  startProxy,
   until,
   useApp,
 } from '../../support/index.js';
@@ -217,4 +218,50 @@ describeEach(serverDatabases, 'settled() under strict isolation', (database) => 
       expect(provider.charges(`${order}-ship`)).toHaveLength(1);
     }
   });
+});
+
+describeEach(serverDatabases, 'settled() and its connection', (database) => {
+  const provider = useProvider();
+  const app = useApp({ database }, { entities: [Progress], controllers: [CheckoutController] });
+  // On PostgreSQL the COMMIT is prepared by now, and travels with the follow-up's insert.
+  const commit = database === 'postgres' ? /INSERT INTO \S*effect/ : /COMMIT/;
+
+  it.each(['silent', 'before', 'during', 'after'] as const)(
+    'commits once when the connection is lost (%s)',
+    async (moment) => {
+      const proxy = await startProxy(app.database);
+      let isLost = () => proxy.dropped > 0;
+      function lose() {
+        if (moment === 'silent') proxy.silence();
+        else void proxy.cut(commit, moment).then(() => (isLost = () => true));
+      }
+      mishaps.set(moment, [lose]);
+      const key = await checkOut(app, moment, 'charge');
+      const worker = await startApp(
+        { database: proxy },
+        {
+          entities: [Progress],
+          providers: [
+            stepHandler(provider, { name: 'charge', next: 'plain', timeout: 2000 }),
+            handlerFor(provider, 'plain'),
+          ],
+          typeorm: { synchronize: false },
+          idempotency: { dispatch: { interval: 100 } },
+        },
+      );
+      try {
+        await until(() => provider.charges(`${moment}-plain`).length > 0, 50_000);
+      } finally {
+        await worker.nest.close();
+        await proxy.close();
+      }
+
+      expect(isLost()).toBe(true);
+      expect(await outcomesOf(app, moment)).toHaveLength(1);
+      expect(provider.keysSent(moment)).toEqual([key]);
+      expect(provider.keysSent(`${moment}-plain`)).toHaveLength(1);
+      await app.expectNothingHeld();
+    },
+    90_000,
+  );
 });
