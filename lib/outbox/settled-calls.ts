@@ -152,6 +152,13 @@ export class SettledCalls {
       return added.map((followUp) => this.statements.insertEffect(followUp));
     });
     if (!inserts) throw new DOMException('Another worker has taken the call over.', 'AbortError');
+    if (inserts.length === 0 && followUps.size > 0) {
+      // All were stored already, so no follow-up will mend what the old snapshot has shown.
+      const { id, entryId } = lease.before;
+      await this.entries.edit([entryId], ([editable]) => editable?.updateDerivedColumns(), {
+        effectIds: [id],
+      });
+    }
     return inserts;
   }
 

@@ -2,6 +2,7 @@ import type { Dialect } from '../database/dialect.js';
 import { StatementError } from '../database/session.js';
 import type { Sql } from '../database/sql.js';
 import { isPlainRead } from '../database/statement-text.js';
+import type { IsolationLevel } from '../idempotency.options.js';
 import type { Delivery } from '../operation/delivery.js';
 import type { Operation } from '../operation/operation.js';
 import type { AttemptConnection } from './attempt-connection.js';
@@ -58,6 +59,11 @@ export class AttemptTransaction implements Host {
 
   get isUndone(): boolean {
     return this.undoing !== undefined || this.doomedBy !== undefined;
+  }
+
+  /** That of its transaction, once it has begun. */
+  get level(): IsolationLevel | undefined {
+    return this.lazy.level;
   }
 
   run<T>(work: () => T): T {

@@ -32,7 +32,8 @@ type Attempt = Pick<Host, 'isUndone' | 'assertUsable' | 'doom'> & { readonly ope
  * begins again if what came first is undone.
  */
 export class LazyTransaction {
-  private level?: IsolationLevel;
+  /** That of the open transaction. */
+  level?: IsolationLevel;
   /** Whether a rollback would take anything back. */
   private hasWork = false;
   private first?: FirstUnit;

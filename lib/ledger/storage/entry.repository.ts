@@ -124,7 +124,11 @@ export class EntryRepository {
     for (const number of ['dueAt', 'failingSince', 'settledCallTries', 'settledCallDueAt']) {
       query.addSelect(`MIN(effect.${number})`, number).addGroupBy(`effect.${number} IS NULL`);
     }
-    return effects.read(await this.database.select(query, othersRunner?.() ?? transaction));
+    const runner = othersRunner?.();
+    const { database } = this;
+    return effects.read(
+      await (runner ? database.select(query, runner) : database.selectLatest(query, transaction)),
+    );
   }
 
   private selectEffects(entryIds: string[]): SelectQueryBuilder<IdempotencyEffect> {
