@@ -68,15 +68,10 @@ export class Database {
     );
   }
 
-  /**
-   * For a read that follows a lock, and must show what its last holder committed. On MySQL an
-   * attempt may have an older snapshot, which only a locking read sees past.
-   */
-  selectLatest(query: SelectQueryBuilder<ObjectLiteral>, transaction: QueryRunner): Promise<Row[]> {
+  /** On MySQL: the caller's attempt may have a snapshot by now, which only a locking read sees past. */
+  get hasSnapshot(): boolean {
     const levels = [this.dialect.factoryIsolation, this.ambient.current()?.level];
-    return levels.every((level) => level === 'REPEATABLE READ')
-      ? this.selectForUpdate(query, transaction)
-      : this.select(query, transaction);
+    return levels.every((level) => level === 'REPEATABLE READ');
   }
 
   async execute(query: QueryBuilder<ObjectLiteral>, transaction?: QueryRunner): Promise<void> {

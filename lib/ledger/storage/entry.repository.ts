@@ -93,6 +93,8 @@ export class EntryRepository {
   ): Promise<EditableEntry[]> {
     if (ids.length === 0) return [];
     const { entries, effects } = this.tables.all;
+    // A snapshot that is taken after the lock shows all that its last holder committed.
+    const { hasSnapshot } = this.database;
     const byIds = entries
       .select()
       .where({ id: In(ids) })
@@ -101,7 +103,7 @@ export class EntryRepository {
     const wanted = this.selectEffects(ids);
     if (options.effectIds) wanted.where({ id: In(options.effectIds) });
     const allEffects = effects.read(await this.database.selectForUpdate(wanted, transaction));
-    const others = await this.groupOthers(ids, transaction, options);
+    const others = await this.groupOthers(ids, transaction, options, hasSnapshot);
     const now = await this.database.now(transaction);
     return found.map((entry) => {
       const isOwn = ({ entryId }: EffectGroup): boolean => entryId === entry.id;
@@ -113,6 +115,7 @@ export class EntryRepository {
     entryIds: string[],
     transaction: QueryRunner,
     { effectIds, othersRunner }: EditOptions,
+    hasSnapshot: boolean,
   ): Promise<EffectGroup[]> {
     if (!effectIds) return [];
     const { effects } = this.tables.all;
@@ -125,10 +128,11 @@ export class EntryRepository {
       query.addSelect(`MIN(effect.${number})`, number).addGroupBy(`effect.${number} IS NULL`);
     }
     const runner = othersRunner?.();
-    const { database } = this;
-    return effects.read(
-      await (runner ? database.select(query, runner) : database.selectLatest(query, transaction)),
-    );
+    const rows =
+      hasSnapshot && !runner
+        ? this.database.selectForUpdate(query, transaction)
+        : this.database.select(query, runner ?? transaction);
+    return effects.read(await rows);
   }
 
   private selectEffects(entryIds: string[]): SelectQueryBuilder<IdempotencyEffect> {
