@@ -140,7 +140,7 @@ describeEach(serverDatabases, 'effects across processes', (database) => {
   it("after a crash, runs a call in line again only inside the provider's window", async () => {
     const worker = await startWorker();
     const charged = await worker.hold('charged');
-    const calls = { inside: 'deduplicating', outside: 'deduplicating', never: 'plain' };
+    const calls = { within: 'deduplicating', outside: 'deduplicating', never: 'plain' };
     const lost = Object.entries(calls).map(([order, kind]) =>
       worker.post(`/${kind}`, payment(order)).catch(() => 'lost'),
     );
@@ -153,7 +153,7 @@ describeEach(serverDatabases, 'effects across processes', (database) => {
       const fresh = () => app.post(`/${kind}`, payment(order, 'fresh'));
       await until(async () => (await fresh()).json.code === 'idempotency_operation_exists');
     }
-    expect((await app.post('/deduplicating', payment('inside'))).status).toBe(201);
+    expect((await app.post('/deduplicating', payment('within'))).status).toBe(201);
     expect((await app.post('/plain', payment('never'))).status).toBe(423);
     provider.forgetKeys();
     await ageEntries(app, 25 * HOUR);
