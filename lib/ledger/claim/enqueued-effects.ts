@@ -14,8 +14,8 @@ export class EnqueuedEffects {
   private readonly counts = new Map<string, number>();
   private closed = false;
 
-  /** Their keys derive from the id `origin`. */
-  constructor(private readonly origin: string) {}
+  /** Their keys derive from `parentId`. */
+  constructor(private readonly parentId: string) {}
 
   get size(): number {
     return this.enqueued.size;
@@ -32,7 +32,7 @@ export class EnqueuedEffects {
       );
     }
     // A withdrawn effect gives its position back, or a retried inner transaction would change the key.
-    const keyAt = (at: number): string => effectKeyOf(this.origin, name, at);
+    const keyAt = (at: number): string => effectKeyOf(this.parentId, name, at);
     let position = this.counts.get(name) ?? 0;
     while (this.enqueued.has(keyAt(position))) position++;
     const id = keyAt(position);

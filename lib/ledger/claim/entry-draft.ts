@@ -14,7 +14,7 @@ import { InlineCalls } from './inline-calls.js';
 
 const logger = new Logger('Idempotency');
 
-export interface DraftOrigin {
+export interface DraftSource {
   readonly delivery: Delivery;
   readonly ledger: LedgerTerms;
   readonly editable: EditableEntry;
@@ -33,10 +33,10 @@ export class EntryDraft {
   private deadline: number;
 
   constructor(
-    private readonly origin: DraftOrigin,
+    private readonly source: DraftSource,
     private readonly statements: EntryStatements,
   ) {
-    const { editable, ledger, delivery } = origin;
+    const { editable, ledger, delivery } = source;
     this.enqueued = new EnqueuedEffects(editable.entry.id);
     this.calls = ledger.external && new InlineCalls(editable, ledger.external);
     this.deadline = Date.now() + delivery.operation.timeout;
@@ -49,7 +49,7 @@ export class EntryDraft {
   /** With `external`, the entry commits first, so that a rollback or crash cannot hide the call. */
   firstWrites(): Sql[] {
     const { calls, statements } = this;
-    const { editable, start, delivery } = this.origin;
+    const { editable, start, delivery } = this.source;
     if (!calls) return [];
     editable.updateDerivedColumns();
     if (start !== 'resumed') {
@@ -62,7 +62,7 @@ export class EntryDraft {
   }
 
   downstreamKey(name: string): string {
-    const { editable, ledger, start, startedAt } = this.origin;
+    const { editable, ledger, start, startedAt } = this.source;
     const { operation, acceptedAt } = editable.entry;
     if (!this.calls || !ledger.external) throw needsExternal('downstreamKey()', operation);
     // The attempt's timer cannot fire while the process is blocked, but its locks can expire.
@@ -83,14 +83,14 @@ export class EntryDraft {
   }
 
   providerRefused(name: string | undefined): void {
-    if (!this.calls) throw needsExternal('providerRefused()', this.origin.editable.entry.operation);
+    if (!this.calls) throw needsExternal('providerRefused()', this.source.editable.entry.operation);
     // Passed as a callback, as to `catch`, it is given something else.
     this.calls.refuse(typeof name === 'string' ? name : undefined);
   }
 
   finalWrites(plan: CommitPlan): Sql[] {
     const { calls } = this;
-    const { editable } = this.origin;
+    const { editable } = this.source;
     const stored = calls && new Set(editable.effects);
     this.deadline = 0;
     if (calls) editable.forgetChanges();
@@ -112,7 +112,7 @@ export class EntryDraft {
   /** `stored` are the effects that the entry had when its handler started. */
   private updateEntry(stored: ReadonlySet<IdempotencyEffect>): Sql[] {
     const { statements } = this;
-    const { editable, start } = this.origin;
+    const { editable, start } = this.source;
     const { entry, effects } = editable;
     if (entry.local === 'unfinished' && effects.length === 0) {
       // Nothing has happened, so the ledger goes back to what it said before.
@@ -132,7 +132,7 @@ export class EntryDraft {
   }
 
   private insertEntry(): Sql[] {
-    const { editable, start } = this.origin;
+    const { editable, start } = this.source;
     const { id, state } = editable.entry;
     return [
       ...(start === 'reviewed' ? [this.statements.deleteEntryAlone(id)] : []),
@@ -143,7 +143,7 @@ export class EntryDraft {
   }
 
   private recordAnswer({ response, failed, result }: CommitPlan): void {
-    const { editable, delivery } = this.origin;
+    const { editable, delivery } = this.source;
     editable.change({
       local: failed ? 'refused' : 'committed',
       responseStatus: response?.status ?? null,
@@ -155,7 +155,7 @@ export class EntryDraft {
   }
 
   private referenceOf(result: unknown): string | null {
-    const { ledger, delivery } = this.origin;
+    const { ledger, delivery } = this.source;
     try {
       const reference = ledger.reference?.(result) ?? null;
       return reference === null ? null : textOf(reference, '"ledger.reference"');
@@ -171,7 +171,7 @@ export class EntryDraft {
   }
 
   private setSpentBy(entryId: string | null): Sql[] {
-    const { intentId } = this.origin;
+    const { intentId } = this.source;
     return intentId ? [this.statements.setSpentBy(intentId, entryId)] : [];
   }
 }

@@ -11,7 +11,7 @@ import { tagOf } from '../../protocol/identity.js';
 import { sealDescription } from '../description.js';
 import type { IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
 import type { IdempotencyIntent } from '../entities/intent.entity.js';
-import { EntryDraft, type DraftOrigin } from './entry-draft.js';
+import { EntryDraft, type DraftSource } from './entry-draft.js';
 import { EditableEntry } from '../storage/editable-entry.js';
 import { isInline } from '../status/derived-columns.js';
 import { statusOf } from '../status/entry-status.js';
@@ -138,12 +138,12 @@ export class LedgerClaim implements Claim {
       return { ...held(), writes: [...started, ...this.hold(editable, action.hold, !entry)] };
     }
     if (action === 'run' || action === 'resume') {
-      const origin =
+      const source =
         action === 'resume' && stored
           ? ({ editable: stored, start: 'resumed' } as const)
           : this.accept(now, stored, refused);
       const { startedAt } = this;
-      const draft = new EntryDraft({ ...origin, delivery, ledger, startedAt }, stores.statements);
+      const draft = new EntryDraft({ ...source, delivery, ledger, startedAt }, stores.statements);
       return new LedgerRun(key, draft, [...started, ...draft.firstWrites()]);
     }
     if (action !== 'reconcile') return REFUSALS[action]();
@@ -155,7 +155,7 @@ export class LedgerClaim implements Claim {
     now: number,
     reviewed: EditableEntry | undefined,
     refused: IdempotencyEntry | undefined,
-  ): Pick<DraftOrigin, 'editable' | 'start' | 'intentId'> {
+  ): Pick<DraftSource, 'editable' | 'start' | 'intentId'> {
     const entry = this.newEntry('unfinished', now);
     const editable = reviewed ?? new EditableEntry(entry, [], now);
     if (reviewed) {
