@@ -127,26 +127,25 @@ export class RecordRepository implements Sweepable {
 
   /** Uses no transaction: if the process froze inside one, it would block these keys meanwhile. */
   sweep(limit: number): Promise<number> {
-    const work = (transaction: QueryRunner): Promise<number> =>
-      this.deleteBatch(limit, transaction);
-    return this.database.background.transaction(work, SWEEP_TIMEOUT);
+    const work = (runner?: QueryRunner): Promise<number> => this.deleteBatch(limit, runner);
+    return this.database.background.withoutTransaction(work, SWEEP_TIMEOUT);
   }
 
-  private async deleteBatch(limit: number, transaction: QueryRunner): Promise<number> {
+  private async deleteBatch(limit: number, runner?: QueryRunner): Promise<number> {
     const { database, table } = this;
     const batch = table
       .select(['id'])
       .where(`record.expiresAt <= ${database.nowSql}`)
       .orderBy('record.expiresAt')
       .limit(limit);
-    const ids = (await database.select(batch, transaction)).map(({ id }) => String(id));
+    const ids = (await database.select(batch, runner)).map(({ id }) => String(id));
     if (ids.length === 0) return 0;
 
     // Expiry is checked again, since an attempt may have replaced one of them with a live record.
     const { id, expiresAt } = table.column;
     const stillExpired = sql`${id} IN (${join(ids)}) AND ${expiresAt} <= ${database.dialect.now}`;
     // A delete builder cannot force an index on MySQL, which two sweepers need to avoid a deadlock.
-    await database.query(database.dialect.deleteBatch(table.name, stillExpired, id), transaction);
+    await database.query(database.dialect.deleteBatch(table.name, stillExpired, id), runner);
     return ids.length;
   }
 

@@ -35,8 +35,16 @@ export class BackgroundQueries {
 
   /** For a quick read. It costs one statement. */
   select(query: Select): Promise<Row[]> {
-    if (this.dialect.shared) return this.read(query);
-    return this.withSession(({ runner }) => this.read(query, runner));
+    return this.withoutTransaction((runner) => this.read(query, runner), ANSWER_WITHIN);
+  }
+
+  /** Each statement commits by itself. SQLite has one connection, so `work` gets no runner there. */
+  withoutTransaction<T>(work: (runner?: QueryRunner) => Promise<T>, timeout: number): Promise<T> {
+    if (this.dialect.shared) return work();
+    return this.withSession(({ runner }, allow) => {
+      allow(timeout);
+      return work(runner);
+    });
   }
 
   /** As `Database.transaction`. */
