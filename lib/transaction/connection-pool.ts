@@ -26,6 +26,7 @@ export interface Borrowed {
 export class ConnectionPool {
   /** Called when a slot has been given back. */
   onRelease?: () => void;
+  private readonly size: number;
   private readonly slots: Semaphore;
   private lastRelease = -Infinity;
 
@@ -33,7 +34,8 @@ export class ConnectionPool {
     private readonly dialect: Dialect,
     private readonly timeout: number,
   ) {
-    this.slots = new Semaphore(Math.max(1, dialect.poolSize - 1));
+    this.size = Math.max(1, dialect.poolSize - 1);
+    this.slots = new Semaphore(this.size);
   }
 
   /** How many more transactions could have a slot at once, or in a moment. */
@@ -73,7 +75,8 @@ export class ConnectionPool {
       if (!hasSlot) return;
       hasSlot = false;
       this.slots.release();
-      this.lastRelease = performance.now();
+      // A release that leaves the pool idle says nothing of how long the next attempts will take.
+      this.lastRelease = this.slots.available === this.size ? -Infinity : performance.now();
       this.onRelease?.();
     };
     if (isLate()) return void freeSlot();

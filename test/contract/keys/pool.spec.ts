@@ -73,6 +73,18 @@ describeEach(targets, 'the pool', (target) => {
       expect((await Promise.all(rivals)).map(({ status }) => status).sort()).toEqual([201, 503]);
     });
 
+    it('starts no handler when it has filled up a moment after it was idle', async () => {
+      const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+      onTestFinished(() => clock.mockRestore());
+      await app.post('/pay', { key: 'earlier' });
+      const finish = await occupy(app, slots);
+      const late = await app.post('/pay', { key: 'late' });
+      await finish();
+
+      expectProblem(late, 503, 'idempotency_busy');
+      expect(fixtureOf(app).runs).toBe(1 + slots);
+    });
+
     if (!isServer(target.database)) return;
 
     it('does not count an attempt that has a slot as waiting', async () => {
