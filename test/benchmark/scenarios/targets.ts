@@ -62,5 +62,6 @@ export async function targets(bench: Bench, redis: { durable: boolean }): Promis
 export async function waitingOnMySql(bench: Bench): Promise<void> {
   const ours = await bench.subject({ protection: 'ours' }, await bench.database('mysql'));
   const none = await bench.subject({ protection: 'none' }, await bench.database('mysql'));
+  for (const subject of [ours, none]) await warmUp(subject);
   await compare('waiting', ours, { 'no protection': none });
 }
