@@ -3,8 +3,11 @@ import type { Dialect } from '../database/dialect.js';
 import { Semaphore } from '../database/semaphore.js';
 import type { Session } from '../database/session.js';
 
-/** While slots come back this often, a short queue for them is no overload. */
-const MOVING_WITHIN = 5;
+/**
+ * A queue for slots that will be gone within this many milliseconds is no overload. Holding handlers
+ * back for it would start them all together, and their writes would form the next queue.
+ */
+const SHORT_WAIT = 250;
 
 export interface ConnectionRequest {
   /** For a handler's transaction, which may stay open while the handler wants another connection. */
@@ -28,7 +31,7 @@ export class ConnectionPool {
   onRelease?: () => void;
   private readonly size: number;
   private readonly slots: Semaphore;
-  private lastRelease = -Infinity;
+  private releases = { count: 0, at: 0 };
 
   constructor(
     private readonly dialect: Dialect,
@@ -40,8 +43,7 @@ export class ConnectionPool {
 
   /** How many more transactions could have a slot at once, or in a moment. */
   get room(): number {
-    const isMoving = performance.now() - this.lastRelease < MOVING_WITHIN;
-    return this.slots.available + (isMoving ? this.dialect.poolSize : 0);
+    return Math.min(this.size, this.slots.available + Math.floor(this.recentReleases));
   }
 
   /** `undefined` if no connection could be had in time. */
@@ -64,6 +66,12 @@ export class ConnectionPool {
     });
   }
 
+  /** A count that decays, so that it is about the number of slots that come back in a short wait. */
+  private get recentReleases(): number {
+    const { count, at } = this.releases;
+    return count * Math.exp((at - performance.now()) / Math.min(SHORT_WAIT, this.timeout / 4));
+  }
+
   private async connect(
     { takesSlot, createRunner }: ConnectionRequest,
     isLate: () => boolean,
@@ -76,7 +84,8 @@ export class ConnectionPool {
       hasSlot = false;
       this.slots.release();
       // A release that leaves the pool idle says nothing of how long the next attempts will take.
-      this.lastRelease = this.slots.available === this.size ? -Infinity : performance.now();
+      const isIdle = this.slots.available === this.size;
+      this.releases = { count: isIdle ? 0 : this.recentReleases + 1, at: performance.now() };
       this.onRelease?.();
     };
     if (isLate()) return void freeSlot();

@@ -108,6 +108,31 @@ describeEach(targets, 'the pool', (target) => {
   });
 });
 
+describeEach(serverDatabases, 'a queue for the pool', (database) => {
+  const app = usePayments({ database }, { typeorm, idempotency: { connectionTimeout: undefined } });
+
+  it('holds no handler back while it drains quickly, and does once it has stalled', async () => {
+    const now = performance.now();
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(now);
+    onTestFinished(() => clock.mockRestore());
+    const first = await begin(app, '/pay', { key: 'first' });
+    for (let n = 0; n < 10; n++) await app.post('/pay', { key: `quick-${n}` });
+    const second = await begin(app, '/pay', { key: 'second' });
+
+    const queued = [];
+    for (let n = 1; n <= 6; n++) {
+      queued.push(app.post('/pay', { key: `queued-${n}` }));
+      await until(() => fixtureOf(app).runs === 12 + n);
+    }
+    clock.mockReturnValue(now + 1000);
+    const late = await app.post('/pay', { key: 'late' });
+    await Promise.all([first.finish(), second.finish(), ...queued]);
+
+    expectProblem(late, 503, 'idempotency_busy');
+    expect(await tally(app)).toEqual({ runs: 18, payments: 18, records: 18 });
+  });
+});
+
 describeEach(serverDatabases, 'an instance whose pool is busy', (name) => {
   const database = useDatabase(name);
   const other = usePayments({ database });
