@@ -25,7 +25,14 @@ const core = {
     node: '20.19',
     loads: 'require',
     databases: 'postgres,mysql,sqljs',
-    tests: ['test/package/installed', 'test/contract'],
+    // All of the suites of effects and the console would take CI past its 40 minutes.
+    tests: [
+      ...INTERNALS,
+      ...[
+        ...['adoption/', 'http/', 'keys/', 'ledger/', 'routes/'],
+        ...['driver-settings', 'entities', 'inputs', 'jobs', 'testing', 'webhooks'],
+      ].map((path) => `test/contract/${path}`),
+    ],
     versions: {
       ...nest('10.0.0'),
       '@nestjs/typeorm': '10.0.0',
@@ -80,7 +87,13 @@ const core = {
     versions: { ...nest('12.0.1'), '@nestjs/typeorm': '12.0.1', typeorm: '0.3.31' },
   },
   // The checkout's own suite runs these very versions on every database.
-  newest: { node: '24', loads: 'import', databases: 'postgres', tests: INTERNALS, versions: {} },
+  newest: {
+    node: '24',
+    loads: 'import',
+    databases: 'postgres',
+    tests: ['test/package/installed'],
+    versions: {},
+  },
 };
 
 /** The same stack with the libraries that apps add, at versions of its time, and their tests. */
