@@ -1,14 +1,10 @@
+import type { IsolationLevel } from '../../idempotency.options.js';
 import { StatementError } from '../session.js';
-import { raw, type Row, type Sql } from '../sql.js';
+import type { Row, Sql } from '../sql.js';
 
 const DUPLICATE_ENTRY = 1062;
 /** A deadlock, and also how Galera tells the loser of a conflict between nodes. */
 const DEADLOCK = 1213;
-
-/** Makes a Galera node apply what the others have committed before it answers a read. */
-export const CATCH_UP = raw('SESSION wsrep_sync_wait = @@SESSION.wsrep_sync_wait | 1');
-/** Tells one Galera node from another. */
-export const NODE = raw(`CONCAT(@@hostname, ':', @@port)`);
 
 type Callback = (error: (Error & { errno?: number }) | null, result: unknown) => void;
 
@@ -16,18 +12,18 @@ type Callback = (error: (Error & { errno?: number }) | null, result: unknown) =>
 export interface MysqlConnection {
   threadId: number;
   query(options: object, values: readonly unknown[], callback: Callback): unknown;
+  format(text: string, values?: unknown[]): string;
   destroy(): void;
-  on(event: 'error' | 'end', listener: () => void): void;
+  on(event: 'error', listener: () => void): void;
   stream?: { destroy(error: Error): void };
 }
 
 /** What the sessions of one data source share. */
 export interface MysqlServer {
-  readonly isolation: string;
-  readonly galera: boolean;
-  lockName(lock: string): string;
-  /** The name of the lock which says that an attempt is committing. */
-  commitName(lock: string): string;
+  readonly isolation: IsolationLevel;
+  /** That of the module's own transactions. */
+  readonly ownIsolation: IsolationLevel;
+  readonly isGalera: boolean;
 }
 
 const questionMark = (): string => '?';
