@@ -10,8 +10,11 @@ import { APP_GUARD } from '@nestjs/core';
 import { Test } from '@nestjs/testing';
 import { getDataSourceToken, TypeOrmModule } from '@nestjs/typeorm';
 import { idempotencyEntities, IdempotencyModule } from 'nestjs-typeorm-idempotency';
-import { DataSource, type DataSourceOptions, type EntityTarget } from 'typeorm';
+import assert from 'node:assert/strict';
+import { setImmediate } from 'node:timers/promises';
+import { DataSource, type DataSourceOptions, type EntityTarget, MoreThan } from 'typeorm';
 import { connectionOptions, type DatabaseAddress, TestDatabase } from './database.js';
+import { until } from './gates.js';
 import { expectNothingHeld } from './held.js';
 import { ACCOUNT_HEADER, HttpClient } from './http-client.js';
 import { capturingLogger, type LogLine, openLogs } from './logs.js';
@@ -39,9 +42,6 @@ export interface AppOptions extends Pick<ModuleMetadata, 'imports' | 'controller
   port?: number;
 }
 
-/** By default a request waits 750 ms for its turn, which a test on a busy machine can exceed. */
-const PATIENT = { connectionTimeout: '10s' } as const;
-
 /** Stands in for authentication. It sets `request.user.id`, the module's default account. */
 class AccountGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean {
@@ -66,6 +66,7 @@ export class TestApp extends HttpClient {
   readonly database: TestDatabase;
   readonly logs: LogLine[] = [];
   private readonly ownDatabase?: TestDatabase;
+  private connecting?: Promise<DataSource>;
   private closing?: Promise<void>;
 
   constructor(
@@ -104,8 +105,11 @@ export class TestApp extends HttpClient {
     return this.dataSource.getRepository(entity).count({ where });
   }
 
-  expectNothingHeld(): Promise<void> {
-    return expectNothingHeld(this.database, this.dataSource);
+  async expectNothingHeld(): Promise<void> {
+    await expectNothingHeld(this.database, this.dataSource);
+    if (!this.dataSource.hasMetadata('IdempotencyLease')) return;
+    const isLive = { expiresAt: MoreThan(Date.now()) };
+    await until(async () => assert.equal(await this.count('IdempotencyLease', isLive), 0), 5000);
   }
 
   close(): Promise<void> {
@@ -116,7 +120,10 @@ export class TestApp extends HttpClient {
     try {
       await this.nest?.close();
     } finally {
-      // Nest closes nothing for a module that failed to compile.
+      // Nest closes nothing for a module that failed to compile, and may still be connecting.
+      await setImmediate()
+        .then(() => this.connecting)
+        .catch(() => undefined);
       if (this.dataSource?.isInitialized) await this.dataSource.destroy();
       openLogs.delete(this.logs);
       await this.ownDatabase?.drop();
@@ -137,10 +144,11 @@ export class TestApp extends HttpClient {
             retryAttempts: 0,
             ...typeorm,
           }),
-          dataSourceFactory: (options) => (this.dataSource = new DataSource(options!)).initialize(),
+          dataSourceFactory: (options) =>
+            (this.connecting = (this.dataSource = new DataSource(options!)).initialize()),
         }),
         TypeOrmModule.forFeature(entities, typeorm?.name),
-        ...(idempotency ? [IdempotencyModule.forRoot({ ...PATIENT, ...idempotency })] : []),
+        ...(idempotency ? [IdempotencyModule.forRoot(idempotency)] : []),
         ...imports,
       ],
       controllers,

@@ -1,4 +1,8 @@
+import { AsyncLocalStorage } from 'node:async_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
+
+/** A gate that one request opened for another would otherwise count as work that they share. */
+export const outsideRequests = AsyncLocalStorage.snapshot();
 
 export function deferred<T = void>() {
   let resolve!: (value: T) => void;
@@ -18,12 +22,12 @@ export class Gate {
 
   pass(): Promise<void> {
     this.arrivals++;
-    this.arrival.resolve();
+    outsideRequests(this.arrival.resolve);
     return this.opened;
   }
 
   open(): void {
-    this.opening.resolve();
+    outsideRequests(this.opening.resolve);
   }
 }
 

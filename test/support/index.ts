@@ -13,3 +13,4 @@ export * from './servers/database-servers.js';
 export * from './servers/sql.js';
 export * from './suite.js';
 export * from './targets.js';
+export * from './leases.js';

@@ -25,6 +25,7 @@ export class PgBouncer extends Daemon implements DatabaseAddress {
       `listen_port = ${url.port}`,
       'unix_socket_dir =',
       'auth_type = any',
+      `admin_users = ${url.username}`,
       'pool_mode = transaction',
       `default_pool_size = ${serverConnections}`,
       'server_round_robin = 1',

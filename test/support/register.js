@@ -1,4 +1,6 @@
 // Lets plain node run TypeScript: node --import ./test/support/register.js script.ts
-import { register } from 'node:module';
+import module from 'node:module';
 
-register('./runner/loader.js', import.meta.url);
+// Node 20 has no compile cache.
+module.enableCompileCache?.();
+module.register('./runner/loader.js', import.meta.url);

@@ -45,8 +45,10 @@ export function describeWith(
   if (part === 'node') return;
   const paths = programs.map((program) => findProgram(program));
   const missing = programs.find((_, index) => !paths[index]);
-  if (missing) skip(title, notFound(missing), skipsAreFailures);
-  else describe(title, () => void body(...(paths as string[])));
+  describe(`${title} (with ${programs.join(', ')})`, () => {
+    if (missing) skip(title, notFound(missing), skipsAreFailures);
+    else body(...(paths as string[]));
+  });
 }
 
 /** One app for the enclosing `describe`. */

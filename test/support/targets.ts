@@ -23,7 +23,7 @@ export function urlVariable(name: ServerName): string {
   return `TEST_${name.toUpperCase()}_URL`;
 }
 
-/** Under Vitest, the global set-up has narrowed TEST_DATABASES to those that it could provide. */
+/** Under Jest, the global set-up has narrowed TEST_DATABASES to those that it could provide. */
 export const databases = chosen<DatabaseName>('TEST_DATABASES', [
   'postgres',
   'mariadb',

@@ -1,10 +1,7 @@
-import { provideDatabases } from '../provide-databases.js';
+import '../register.js';
 
 export default async function setUp() {
-  const { names, skipped, stop } = await provideDatabases();
-  return async () => {
-    await stop();
-    console.log(`Databases: ${names.join(', ')}.`);
-    for (const reason of skipped) console.log(`Skipped ${reason}.`);
-  };
+  // A static import would be resolved before the loader is registered.
+  const { provideDatabases } = await import('../provide-databases.js');
+  globalThis.providedDatabases = await provideDatabases();
 }

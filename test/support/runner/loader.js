@@ -1,7 +1,7 @@
-import { transformFile } from '@swc/core';
 import { existsSync } from 'node:fs';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { packageSources, swcOptions } from './typescript.js';
+import { compile } from './compile.js';
+import { packageSources } from './typescript.js';
 
 export function resolve(specifier, context, nextResolve) {
   if (Object.hasOwn(packageSources, specifier)) {
@@ -14,8 +14,7 @@ export function resolve(specifier, context, nextResolve) {
   return nextResolve(specifier, context);
 }
 
-export async function load(url, context, nextLoad) {
-  if (!url.endsWith('.ts')) return nextLoad(url, context);
-  const { code } = await transformFile(fileURLToPath(url), swcOptions);
-  return { format: 'module', source: code, shortCircuit: true };
+export function load(url, context, nextLoad) {
+  if (!new URL(url).pathname.endsWith('.ts')) return nextLoad(url, context);
+  return { format: 'module', source: compile(fileURLToPath(url)), shortCircuit: true };
 }

@@ -1,43 +1,50 @@
 // The suite has two parts: `npm test` needs only Node, and `npm run test:servers` runs the rest.
-import { readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+// Both load every file. What a part leaves out is decided from the tests that the file has declared.
 
-const tests = join(import.meta.dirname, '../..');
+const DATABASES = { node: 'sqljs', servers: 'postgres,mariadb,mysql,better-sqlite3' };
 
-/** A top-level block, up to its title. */
-const BLOCK = /^(?:describe|it|test)(?:Each|With)?[.(][^'"`]*/gm;
-const NEEDS_MORE_THAN_NODE = /describeWith|server|postgres|mysql/i;
-const HAS_CASES_BEYOND_SQLJS = /describeWith|[dD]atabases|[tT]argets|(postgres|mysql)Only/;
+/** How `describeEach` and `describeWith` end the title of a block. */
+const DATABASE_LABEL = /(?<= \()(postgres|mariadb|mysql|sqljs|better-sqlite3)(?=(, \w+)?\)$)/;
+const TARGET_LABEL = / \((postgres|mariadb|mysql|sqljs|better-sqlite3)(, \w+)?\)$/;
+const PROGRAM_LABEL = / \(with [^)]+\)$/;
 
-const PARTS = {
-  node: {
-    databases: 'sqljs',
-    includes: (source) => !source.match(BLOCK)?.every((block) => NEEDS_MORE_THAN_NODE.test(block)),
-  },
-  servers: {
-    databases: 'postgres,mariadb,mysql,better-sqlite3',
-    includes: (source) => HAS_CASES_BEYOND_SQLJS.test(source),
-  },
-};
+/** Tells the tests which part runs. A run that names its databases and no part belongs to neither. */
+export function choosePart() {
+  if (!process.env.TEST_DATABASES) process.env.TEST_PART ||= 'node';
+  process.env.TEST_DATABASES ||= DATABASES[process.env.TEST_PART];
+}
 
-function specFiles(directory) {
-  return readdirSync(directory, { withFileTypes: true }).flatMap((entry) => {
-    const path = join(directory, entry.name);
-    if (entry.isDirectory()) return entry.name === 'node_modules' ? [] : specFiles(path);
-    return path.endsWith('spec.ts') ? path : [];
+function testsIn(block, titles = []) {
+  return block.children.flatMap((child) => {
+    if (child.children) return testsIn(child, [...titles, child.name]);
+    return {
+      isOnFastify: titles.some((title) => title.endsWith(', fastify)')),
+      database: titles.map((title) => title.match(DATABASE_LABEL)?.[1]).findLast(Boolean),
+      needsProgram: titles.some((title) => PROGRAM_LABEL.test(title)),
+      name: [...titles.map((title) => title.replace(DATABASE_LABEL, '')), child.name].join('\n'),
+      title: [...titles.map((title) => title.replace(TARGET_LABEL, '')), child.name].join('\n'),
+      remove: () => block.children.splice(block.children.indexOf(child), 1),
+    };
   });
 }
 
-/**
- * Tells the tests which part runs, and returns the files that belong only to the other. A run that
- * names its databases and no part leaves nothing out.
- */
-export function choosePart() {
-  if (!process.env.TEST_DATABASES) process.env.TEST_PART ||= 'node';
-  const part = PARTS[process.env.TEST_PART];
-  if (!part) return [];
-  process.env.TEST_DATABASES ||= part.databases;
-  return specFiles(tests)
-    .filter((path) => !part.includes(readFileSync(path, 'utf8')))
-    .map((path) => relative(join(tests, '..'), path));
+/** Takes the tests that would show nothing new out of a file's tree of blocks. */
+export function removeRepeats(root, { dialect, family, once }, env = process.env) {
+  const isSecondPart = env.TEST_PART === 'servers';
+  if (!isSecondPart && !env.TEST_PACKAGE) return;
+
+  const tests = testsIn(root);
+  const onPostgres = new Set(
+    tests.filter(({ database }) => database === 'postgres').map(({ name }) => name),
+  );
+  // `npm test` runs these on sql.js, under both platforms.
+  const onSqlite = new Set(
+    tests.filter(({ database }) => database === 'better-sqlite3').map(({ title }) => title),
+  );
+  const isRepeat = ({ database, isOnFastify, needsProgram, name, title }) => {
+    if (!database) return once && isSecondPart && !needsProgram;
+    if (database === 'postgres') return isOnFastify && onSqlite.has(title);
+    return !dialect && !(family && database === 'mysql') && onPostgres.has(name);
+  };
+  for (const test of tests.filter(isRepeat)) test.remove();
 }

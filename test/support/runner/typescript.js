@@ -1,4 +1,4 @@
-// How tests and fixtures are compiled and where they find the package, under Vitest and plain node alike.
+// How tests and fixtures are compiled and where they find the package, under Jest and plain node alike.
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
 
