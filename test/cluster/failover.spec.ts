@@ -7,7 +7,7 @@ import { Fleet } from '../faults/fleet.js';
 import { outcomeOf } from '../faults/history.js';
 import { Staged } from '../faults/staged.js';
 import { WireTap } from '../faults/wire-tap.js';
-import { createDatabase, describeWith, startApp, until } from '../support/index.js';
+import { createDatabase, describeWith, expireLeases, startApp, until } from '../support/index.js';
 import { ReplicatedPostgres } from './replicated-postgres.js';
 
 @Entity()
@@ -80,7 +80,7 @@ describeWith(['postgres'], 'a PostgreSQL standby that is promoted', () => {
     await pair.primary.kill();
     // The address moves first, so that the apps also meet a server that is still read-only.
     for (const { tap } of fleet.instances) tap.upstream = promoted;
-    await until(async () => (await clients.send(first, clients.instruction())).status === 500);
+    await until(async () => (await clients.send(first, clients.instruction())).status >= 500);
     await pair.promote();
 
     expect(outcomeOf(await running.finish())).toMatch(/^5/);
@@ -101,6 +101,7 @@ describeWith(['postgres'], 'a PostgreSQL standby that is promoted', () => {
 
     await failOver();
     expect(await app.count(Order)).toBe(0);
+    await expireLeases(app.database);
     const retry = await app.post('/hasty-orders', { key: 'k1' });
     expect([retry.status, retry.replayed, await app.count(Order)]).toEqual([201, false, 1]);
   }, 240_000);

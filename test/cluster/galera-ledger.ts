@@ -5,7 +5,14 @@ import { handlerFor, sendCharge } from '../contract/effects/handlers.js';
 import { useProvider } from '../contract/effects/provider.js';
 import { pay, PaymentsController, stall, untilEffects } from '../contract/ledger/declined.js';
 import { ledgerOf, named, Shipment, signed } from '../contract/ledger/shipments-fixture.js';
-import { createDatabase, Gate, startApp, type TestApp, until } from '../support/index.js';
+import {
+  createDatabase,
+  expireLeases,
+  Gate,
+  startApp,
+  type TestApp,
+  until,
+} from '../support/index.js';
 import { type GaleraCluster, status } from './galera-cluster.js';
 
 /** The ledger and effects, with an app and a worker on each node of a running cluster. */
@@ -92,6 +99,7 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
     await untilEffects(apps[0], 'first', ['failed']);
 
     const finish = await stall(apps[1], 'stalled', json);
+    await expireLeases(apps[1].database);
     expect(await pay(apps[2], 'second', json)).toBe('201');
     expect(await finish()).toBe('422 operation_exists');
     await untilEffects(apps[2], 'second', ['confirmed']);
@@ -120,6 +128,7 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
         gate.pass().then(() => Promise.reject(new HttpException('No.', code))),
       );
       await gate.reached;
+      await expireLeases(apps[0].database);
       provider.script(order, 'lose');
       await run(1, order, charge);
       await caughtUp();
@@ -140,6 +149,7 @@ export function describeLedgerOn(cluster: GaleraCluster): void {
     await ledger.resolve({ ...named('freeing', 'held'), outcome: 'never_ran', ...signed });
 
     const finish = await stall(apps[1], 'held', json);
+    await expireLeases(apps[1].database);
     expect(await pay(apps[2], 'held', json)).toBe('201');
     expect(await finish()).toBe('201 replayed');
     await untilEffects(apps[2], 'held', ['confirmed']);

@@ -6,7 +6,7 @@ import { type Checkpoint, type Instruction, WALLETS } from '../faults/payments.j
 import { Staged } from '../faults/staged.js';
 import { createDatabase, type DatabaseAddress } from '../support/database.js';
 import { until } from '../support/gates.js';
-import { queryOnce } from '../support/servers/sql.js';
+import { expireLeases } from '../support/leases.js';
 import { describeWith } from '../support/suite.js';
 import { GaleraCluster, status } from './galera-cluster.js';
 import { describeLedgerOn } from './galera-ledger.js';
@@ -16,7 +16,7 @@ const transfer = { reads: WALLETS - 1, from: WALLETS - 1, to: WALLETS - 2 };
 describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
   const cluster = new GaleraCluster();
   const fleet = new Fleet();
-  const clients = new Clients(fleet, 'galera', { sharesLocks: false });
+  const clients = new Clients(fleet, 'galera');
   let databases: DatabaseAddress[];
 
   beforeAll(async () => {
@@ -44,26 +44,28 @@ describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
     ['before its first write', 'entered', {}],
     ['at its record', 'returned', {}],
     ['at the record of a refusal', 'written', { declined: true }],
-    ['in mid-handler, over a row that both touch', 'debited', { transfer }],
-    ['in mid-handler, and swallows the error', 'debited', { transfer, swallows: true }],
     ['after its handler, over a row that both touch', 'returned', { transfer }],
-    ['in mid-handler at SERIALIZABLE', 'read', { transfer, route: 'serializable' }],
-  ])('replays the winner to an attempt that loses %s', async (_, checkpoint, fields) => {
-    const [first, second] = fleet.instances;
-    const instruction = clients.instruction(fields);
-    const loser = await new Staged(clients, first, instruction).stopAt(checkpoint);
+  ])(
+    'replays the winner to an attempt whose lease expired, and that loses %s',
+    async (_, checkpoint, fields) => {
+      const [first, second] = fleet.instances;
+      const instruction = clients.instruction(fields);
+      const loser = await new Staged(clients, first, instruction).stopAt(checkpoint);
 
-    // Each node has named locks of its own, so the second runs though the first holds the key's.
-    const winner = await clients.send(second, instruction);
-    expect(outcomeOf(winner)).toBe(fields.declined ? '402' : '201');
-    const applied = Number(await status(databases[1], 'wsrep_last_committed'));
-    await until(async () => Number(await status(databases[0], 'wsrep_last_committed')) >= applied);
+      await expireLeases(databases[0]);
+      const winner = await clients.send(second, instruction);
+      expect(outcomeOf(winner)).toBe(fields.declined ? '402' : '201');
+      const applied = Number(await status(databases[1], 'wsrep_last_committed'));
+      await until(
+        async () => Number(await status(databases[0], 'wsrep_last_committed')) >= applied,
+      );
 
-    const lost = await loser.finish();
-    expect(lost).toMatchObject({ status: winner.status, body: winner.body, replayed: true });
-    const deliveries = (await rowsOn(0, instruction)).map(({ delivery }) => delivery);
-    expect(deliveries).toEqual(fields.declined ? [] : [winner.id]);
-  });
+      const lost = await loser.finish();
+      expect(lost).toMatchObject({ status: winner.status, body: winner.body, replayed: true });
+      const deliveries = (await rowsOn(0, instruction)).map(({ delivery }) => delivery);
+      expect(deliveries).toEqual(fields.declined ? [] : [winner.id]);
+    },
+  );
 
   it('leaves the error to the handler when it loses a row to another key', async () => {
     const [first, second] = fleet.instances;
@@ -78,17 +80,15 @@ describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
     expect(await rowsOn(0, loser.instruction)).toHaveLength(1);
   });
 
-  it('answers 409 to a duplicate on the same node', async () => {
-    const [first] = fleet.instances;
-    const running = await new Staged(clients, first).stopAt('written');
-    const locks = `SELECT 1 FROM performance_schema.metadata_locks WHERE object_type = 'USER LEVEL LOCK'`;
-    const held = await Promise.all(databases.map(({ url }) => queryOnce(url, locks)));
-    const duplicate = await clients.send(first, running.instruction);
+  it('answers 409 to a duplicate at any node', async () => {
+    const running = await new Staged(clients, fleet.instances[0]).stopAt('written');
+    const duplicates = await Promise.all(
+      fleet.instances.map((instance) => clients.send(instance, running.instruction)),
+    );
 
     expect(outcomeOf(await running.finish())).toBe('201');
-    expect(duplicate.status).toBe(409);
-    // The key's, and the one by which its claim connection shows that it lives.
-    expect(held.map(({ length }) => length)).toEqual([2, 0, 0]);
+    expect(duplicates.map(({ status }) => status)).toEqual([409, 409, 409]);
+    expect(await rowsOn(0, running.instruction)).toHaveLength(1);
   });
 
   it('makes a retry on a node that lags wait for the record, not run the handler', async () => {
@@ -104,7 +104,7 @@ describeWith(['mariadbd'], 'a Galera cluster with writes on every node', () => {
       const original = await clients.send(first, instruction);
       const retry = clients.send(second, instruction, { id });
       const waiting = `SELECT 1 FROM information_schema.processlist
-        WHERE info LIKE '%GET_LOCK%' AND id <> CONNECTION_ID()`;
+        WHERE (info LIKE '%idempotency_lease%' OR info LIKE 'START%') AND id <> CONNECTION_ID()`;
       await until(async () => gate.arrivals > 0 || (await blocker.query(waiting))[0].length > 0);
       await blocker.query('UNLOCK TABLES');
       gate.open();

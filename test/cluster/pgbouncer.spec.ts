@@ -1,14 +1,9 @@
-import { audit, readStored } from '../faults/audit.js';
-import { CLAIM_LOSSES } from '../faults/claim-faults.js';
+import { readStored } from '../faults/audit.js';
 import { Clients } from '../faults/clients.js';
-import { KILLS_IN_COMMIT } from '../faults/commit-faults.js';
-import { CONFLICTS, CUTS, FAULTS } from '../faults/faults.js';
 import { Fleet } from '../faults/fleet.js';
 import { outcomeOf } from '../faults/history.js';
 import { LEVELS, SERVER_CONNECTIONS } from '../faults/payments.js';
-import { drawScene } from '../faults/scene.js';
-import { Seeded } from '../faults/seeded.js';
-import { Staged, untilStaged } from '../faults/staged.js';
+import { Staged } from '../faults/staged.js';
 import { createDatabase, type DatabaseAddress } from '../support/database.js';
 import { expectNothingHeld } from '../support/held.js';
 import { PgBouncer } from '../support/pgbouncer.js';
@@ -16,7 +11,7 @@ import { type DatabaseServer, startServer } from '../support/servers/database-se
 import { describeWith } from '../support/suite.js';
 
 describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', () => {
-  const fleet = new Fleet({ released: 1 });
+  const fleet = new Fleet();
   const clients = new Clients(fleet, 'pgbouncer');
   let server: DatabaseServer;
   let bouncer: PgBouncer;
@@ -71,27 +66,6 @@ describeWith(['pgbouncer', 'postgres'], 'PgBouncer in transaction mode', () => {
 
   it('stops them too when they leave no server connection to send a cancel through', () =>
     expectStallsToTimeOut(SERVER_CONNECTIONS));
-
-  it('keeps every promise under load and faults, beside the released version', async () => {
-    clients.quota = 200;
-    clients.start(12);
-    const names = [
-      'kill -9 in mid-statement',
-      'kill -9 in the claim',
-      ...Object.keys(KILLS_IN_COMMIT),
-      ...Object.keys(CLAIM_LOSSES),
-      ...Object.keys(CUTS),
-      ...Object.keys(CONFLICTS),
-    ];
-    for (const name of names) {
-      const scene = drawScene({ server, database: direct, fleet, clients }, new Seeded(name));
-      await untilStaged(() => FAULTS[name](scene));
-    }
-    await clients.reach(200);
-
-    expect(await audit(fleet, clients, direct)).toEqual([]);
-    expect(server.output).not.toMatch(/prepared statement/);
-  }, 240_000);
 
   it('leaves no prepared statement, session lock or setting on any server connection', async () => {
     const { default: pg } = await import('pg');

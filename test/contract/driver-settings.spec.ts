@@ -108,7 +108,9 @@ describeEach(
         { kind: 'authorized', by: 'sam', reason: 'Ticket 1', at: expect.any(Date) },
       ]);
 
-      expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toBe(2);
+      expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toMatchObject({
+        erased: 2,
+      });
       await expireKey(app.nest, order);
       await sweep(app.nest);
       await expect(expireKey(app.nest, order)).rejects.toThrow('has no record');

@@ -1,6 +1,7 @@
 import {
   databases,
   describeEach,
+  expireLeases,
   isServer,
   platforms,
   serverTargets,
@@ -68,6 +69,9 @@ describeEach(serverTargets, 'a dropped connection', ({ database: name, platform 
     void proxy.cut(/COMMIT/, moment);
 
     expectProblem(await attempt.finish(), 500, 'idempotency_outcome_unknown');
+    // The commit may still be under way, so the lease is left to expire.
+    expect((await app.post('/pay', call)).status).toBe(replayed ? 201 : 409);
+    await expireLeases(database);
     expect((await retry()).replayed).toBe(replayed);
     expect(await tally(app)).toMatchObject({ payments: 1, records: 1 });
     await app.expectNothingHeld();
@@ -78,16 +82,17 @@ describeEach(serverTargets, 'a dropped connection', ({ database: name, platform 
     proxy.cutAll();
 
     expect((await attempt.finish()).status).toBe(500);
+    await expireLeases(database);
     expect((await retry()).replayed).toBe(false);
     expect(await tally(app)).toEqual({ runs: 2, payments: 1, records: 1 });
     await app.expectNothingHeld();
   });
 
-  it('during the claim is an error that runs nothing', async () => {
-    void proxy.cut(/advisory|GET_LOCK/, 'after');
+  it('during the claim is replaced, and the request runs', async () => {
+    const cut = proxy.cut(/INSERT INTO \S*idempotency_lease/, 'after');
 
-    expect((await app.post('/pay', call)).status).toBe(500);
-    expect((await retry()).replayed).toBe(false);
+    expect((await app.post('/pay', call)).status).toBe(201);
+    await cut;
     expect(await tally(app)).toEqual({ runs: 1, payments: 1, records: 1 });
     await app.expectNothingHeld();
   });

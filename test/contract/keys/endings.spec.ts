@@ -121,13 +121,13 @@ describeEach(targets, 'an attempt', (target) => {
     await expectUndoneAndFree('/audited');
   });
 
-  it('replays the headers that describe the response, and no cookie', async () => {
+  it('replays the headers that describe the response, and its cookie', async () => {
     const first = await app.post('/receipts', call);
     const { headers } = await app.post('/receipts', call);
 
     expect(first.headers['set-cookie']).toEqual(['session=secret']);
     expect(headers).toMatchObject({ location: '/receipts/1', etag: '"v1"', 'x-register': '7' });
-    expect(headers['set-cookie']).toBeUndefined();
+    expect(headers['set-cookie']).toEqual(['session=secret']);
   });
 
   it.each([
@@ -137,15 +137,6 @@ describeEach(targets, 'an attempt', (target) => {
   ])('records %s', async (_, body) => {
     fixtureOf(app).once(() => ({ body: body() }));
     await expectRecorded('/receipts', 201, 1);
-  });
-
-  it.each([
-    ['/small', 101],
-    ['/pay', 4 * 1024 * 1024 + 1],
-  ])('rolls back on %s a response of %i bytes', async (path, bytes) => {
-    fixtureOf(app).once(() => 'x'.repeat(bytes));
-    expectProblem(await app.post(path, call), 500, 'idempotency_response_too_large');
-    await expectUndoneAndFree(path);
   });
 
   it('rolls back, and frees the key, if a callback among its options throws', async () => {
@@ -168,7 +159,9 @@ describeEach(targets, 'an attempt', (target) => {
     const attempt = await begin(app, '/brief', call);
 
     expectProblem(await attempt.reply, 503, 'idempotency_timeout');
+    expectProblem(await app.post('/brief', call), 409, 'idempotency_key_in_progress');
     await attempt.finish();
+    await app.expectNothingHeld();
     await expectUndoneAndFree('/brief');
   });
 

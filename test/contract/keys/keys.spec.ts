@@ -195,8 +195,8 @@ describeEach(targets, 'a key', (target) => {
     await app.post('/required', { key, json });
     const bobs = await app.post('/pay', { key, json, account: 'bob' });
 
-    expect(await service.eraseResponses('alice')).toBe(2);
-    expect(await service.eraseResponses('alice')).toBe(0);
+    expect(await service.eraseResponses('alice')).toMatchObject({ erased: 2 });
+    expect(await service.eraseResponses('alice')).toMatchObject({ erased: 0 });
     expectProblem(await app.post('/pay', { key, json }), 410, 'idempotency_response_erased');
     expectProblem(await app.post('/pay', { key }), 422, 'idempotency_key_reused');
     expectReplay(await app.post('/pay', { key, json, account: 'bob' }), bobs);

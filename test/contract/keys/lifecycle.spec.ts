@@ -116,7 +116,9 @@ describeEach(databases, 'with `sweepInterval: false`', (database) => {
       .getRawMany();
     await insertExpired(app, 1100, tag);
 
-    expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toBe(1101);
+    expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toMatchObject({
+      erased: 1101,
+    });
   });
 
   it('no key or body reaches a log, even with query logging on', async () => {

@@ -50,10 +50,10 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
   );
 
   it("uses the factory's data source and account", async () => {
-    const call = { key: 'k', headers: { 'x-tenant': 'acme' } };
+    const call = { key: 'k', account: null, headers: { 'x-tenant': 'acme' } };
     const first = await app.post('/pay', call);
 
-    expectReplay(await app.post('/pay', { ...call, account: 'bob' }), first);
+    expectReplay(await app.post('/pay', call), first);
     await app.post('/pay', { key: 'k' });
     expect(await tally(app)).toEqual({ runs: 2, payments: 2, records: 2 });
   });
@@ -61,10 +61,11 @@ describeEach(platforms, 'forRootAsync, beside a catch-all filter', (platform) =>
   it('sends its own errors as problems that link to `docsUrl`', async () => {
     await app.post('/pay', { key: 'k' });
     fixtureOf(app).once(() => 'x'.repeat(101));
+    await app.post('/small', { key: 'k' });
     const problems = {
       idempotency_key_required: await app.post('/pay'),
       idempotency_key_reused: await app.post('/pay?other', { key: 'k' }),
-      idempotency_response_too_large: await app.post('/small', { key: 'k' }),
+      idempotency_response_erased: await app.post('/small', { key: 'k' }),
     };
 
     for (const [code, { json, headers, status }] of Object.entries(problems)) {
@@ -101,7 +102,7 @@ describe('the default account', () => {
 
     expectReplay(await as({ sub: '0' }), first);
     expectProblem(await as({ name: 'alice' }), 400, 'idempotency_account_required');
-    expect(JSON.stringify(app.logs)).toMatch(/request.user has neither/);
+    expect(JSON.stringify(app.logs)).toMatch(/request.user has none of/);
   });
 
   it('is never an object, which would read the same for everyone', async () => {

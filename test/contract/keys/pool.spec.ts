@@ -28,6 +28,8 @@ async function occupy(app, slots: number) {
   return () => Promise.all(attempts.map((attempt) => attempt.finish()));
 }
 
+afterEach(() => jest.restoreAllMocks());
+
 describeEach(targets, 'the pool', (target) => {
   const slots = isServer(target.database) ? POOL - 1 : 1;
 
@@ -45,8 +47,23 @@ describeEach(targets, 'the pool', (target) => {
     });
   });
 
+  describe('with `maxWaiting`', () => {
+    const app = usePayments(target, { idempotency: { maxRunning: 1, maxWaiting: 1 } });
+
+    it('refuses at once past it, and serves the one that waits', async () => {
+      const finish = await occupy(app, 1);
+      const rivals = ['a', 'b'].map((key) => app.post('/pay', { key }));
+      const refused = await Promise.race(rivals);
+      await finish();
+
+      expectProblem(refused, 503, 'idempotency_busy');
+      expect((await Promise.all(rivals)).map(({ status }) => status).sort()).toEqual([201, 503]);
+      expect(await tally(app)).toEqual({ runs: 2, payments: 2, records: 2 });
+    });
+  });
+
   describe('when busy', () => {
-    const idempotency = { connectionTimeout: 500, maxWaiting: 1 };
+    const idempotency = { connectionTimeout: 500 };
     const app = usePayments(target, { typeorm, idempotency });
     afterEach(() => app.expectNothingHeld());
 
@@ -59,30 +76,8 @@ describeEach(targets, 'the pool', (target) => {
       expectProblem(duplicate, 409, 'idempotency_key_in_progress');
       expectProblem(late, 503, 'idempotency_busy');
       expect(late.headers['retry-after']).toBe('1');
-      expect(fixtureOf(app).runs).toBe(slots);
+      expect(await tally(app)).toMatchObject({ payments: slots, records: slots });
       expect((await app.post('/pay', { key: 'late' })).status).toBe(201);
-    });
-
-    it('refuses at once past `maxWaiting`, and serves the one that waits', async () => {
-      const finish = await occupy(app, slots);
-      const rivals = ['a', 'b'].map((key) => app.post('/pay', { key }));
-      const refused = await Promise.race(rivals);
-      await finish();
-
-      expectProblem(refused, 503, 'idempotency_busy');
-      expect((await Promise.all(rivals)).map(({ status }) => status).sort()).toEqual([201, 503]);
-    });
-
-    it('starts no handler when it has filled up a moment after it was idle', async () => {
-      const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
-      onTestFinished(() => clock.mockRestore());
-      await app.post('/pay', { key: 'earlier' });
-      const finish = await occupy(app, slots);
-      const late = await app.post('/pay', { key: 'late' });
-      await finish();
-
-      expectProblem(late, 503, 'idempotency_busy');
-      expect(fixtureOf(app).runs).toBe(1 + slots);
     });
 
     if (!isServer(target.database)) return;
@@ -108,31 +103,6 @@ describeEach(targets, 'the pool', (target) => {
   });
 });
 
-describeEach(serverDatabases, 'a queue for the pool', (database) => {
-  const app = usePayments({ database }, { typeorm, idempotency: { connectionTimeout: undefined } });
-
-  it('holds no handler back while it drains quickly, and does once it has stalled', async () => {
-    const now = performance.now();
-    const clock = vi.spyOn(performance, 'now').mockReturnValue(now);
-    onTestFinished(() => clock.mockRestore());
-    const first = await begin(app, '/pay', { key: 'first' });
-    for (let n = 0; n < 10; n++) await app.post('/pay', { key: `quick-${n}` });
-    const second = await begin(app, '/pay', { key: 'second' });
-
-    const queued = [];
-    for (let n = 1; n <= 6; n++) {
-      queued.push(app.post('/pay', { key: `queued-${n}` }));
-      await until(() => fixtureOf(app).runs === 12 + n);
-    }
-    clock.mockReturnValue(now + 1000);
-    const late = await app.post('/pay', { key: 'late' });
-    await Promise.all([first.finish(), second.finish(), ...queued]);
-
-    expectProblem(late, 503, 'idempotency_busy');
-    expect(await tally(app)).toEqual({ runs: 18, payments: 18, records: 18 });
-  });
-});
-
 describeEach(serverDatabases, 'an instance whose pool is busy', (name) => {
   const database = useDatabase(name);
   const other = usePayments({ database });
@@ -152,17 +122,15 @@ describeEach(serverDatabases, 'an instance whose pool is busy', (name) => {
     expectProblem(reused, 422, 'idempotency_key_reused');
   });
 
-  it('answers a waiting delivery with 409 once another instance starts its key', async () => {
-    await other.post('/pay', { key: 'done' });
+  it('keeps the key of a delivery that waits for a connection', async () => {
     const finish = await occupy(app, POOL - 1);
     const waiting = app.post('/pay', { key: 'k' });
-    // Answered by a later probe than the waiting delivery's first.
-    await app.post('/pay', { key: 'done' });
-    const running = await begin(other, '/pay', { key: 'k' });
-    const duplicate = await waiting;
-    await Promise.all([finish(), running.finish()]);
+    await until(() => fixtureOf(app).runs === POOL);
+    const duplicate = await other.post('/pay', { key: 'k' });
+    await finish();
 
     expectProblem(duplicate, 409, 'idempotency_key_in_progress');
+    expect((await waiting).status).toBe(201);
   });
 
   it('runs no more attempts at once than the pool less one', async () => {

@@ -1,5 +1,11 @@
-import { describeEach, Gate, serverDatabases, until, useDatabase } from '../../support/index.js';
-import { separateLocks } from '../../support/separate-locks.js';
+import {
+  describeEach,
+  expireLeases,
+  Gate,
+  serverDatabases,
+  until,
+  useDatabase,
+} from '../../support/index.js';
 import {
   begin,
   changeRecords,
@@ -37,7 +43,7 @@ describeEach(serverDatabases, 'two instances', (name) => {
       }
     });
 
-    it("see each other's lock, and each other's recorded refusal", async () => {
+    it("see each other's lease, and each other's recorded refusal", async () => {
       const attempt = await begin(a, '/pay', call, refuse(402));
       const duplicate = await b.post('/pay', call);
       const first = await attempt.finish();
@@ -66,28 +72,27 @@ describeEach(serverDatabases, 'two instances', (name) => {
       expect(await tally(a)).toMatchObject({ payments: kept, records: kept });
     });
 
-    // As on a cluster whose nodes do not share their locks.
-    describe('when the lock is lost', () => {
-      async function beginUnlocked() {
-        return (await begin(a, '/pay', call)).finish;
+    describe('when a lease has expired', () => {
+      async function beginAndLoseLease() {
+        const { finish } = await begin(a, '/pay', call);
+        await expireLeases(database);
+        return finish;
       }
 
-      const rival = usePayments({ database }, { typeorm: separateLocks });
-
       it('the primary key rolls the second back, which replays the first', async () => {
-        const finish = await beginUnlocked();
-        const winner = await rival.post('/pay', call);
+        const finish = await beginAndLoseLease();
+        const winner = await b.post('/pay', call);
 
         expectReplay(await finish(), winner);
-        expect(fixtureOf(rival).runs).toBe(1);
+        expect(fixtureOf(b).runs).toBe(1);
         expect(await tally(a)).toEqual({ runs: 1, payments: 1, records: 1 });
       });
 
       it('an expired record is replaced by only one of them', async () => {
         await a.post('/pay', call);
         await changeRecords(a, { expiresAt: 1 });
-        const finish = await beginUnlocked();
-        const winner = await rival.post('/pay', { ...call, json: { amount: 6 } });
+        const finish = await beginAndLoseLease();
+        const winner = await b.post('/pay', { ...call, json: { amount: 6 } });
 
         expectProblem(await finish(), 422, 'idempotency_key_reused');
         expect(winner.status).toBe(201);

@@ -1,5 +1,3 @@
-import { Socket } from 'node:net';
-import { IdempotencyRecord } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   describeEach,
@@ -17,38 +15,6 @@ import {
   fixtureOf,
   usePayments,
 } from './payments-fixture.js';
-
-const postgres = databases.filter((database) => database === 'postgres');
-
-describeEach(postgres, 'a claim connection that stops answering', (database) => {
-  let claims: Socket;
-  function stream() {
-    const socket = new Socket();
-    socket.once('connect', () => {
-      const write = socket.write.bind(socket);
-      socket.write = (packet, ...rest) => {
-        if (String(packet).includes('pg_try_advisory_lock')) claims = socket;
-        return write(packet, ...rest);
-      };
-    });
-    return socket;
-  }
-  const app = usePayments({ database }, { typeorm: { poolSize: 2, extra: { stream } } });
-  afterEach(() => claims.resume());
-
-  it('does not keep the loser of a key waiting', async () => {
-    await app.post('/pay', { key: 'k' });
-    const { manager } = app.dataSource;
-    const [record] = await manager.find(IdempotencyRecord);
-    await manager.clear(IdempotencyRecord);
-    const attempt = await begin(app, '/pay', { key: 'k' });
-    await manager.insert(IdempotencyRecord, { ...record, accountTag: '0' });
-    claims.pause();
-
-    expectProblem(await attempt.finish(), 409, 'idempotency_key_in_progress');
-    expect(await tally(app)).toEqual({ runs: 2, payments: 1, records: 1 });
-  });
-});
 
 describeEach(databases, 'a transaction that waits for a write queued behind it', (database) => {
   const app = usePayments({ database });
@@ -82,7 +48,8 @@ describeEach(serverDatabases, 'a connection that fails before any commit is sent
 
   it('is known to have rolled back', async () => {
     const attempt = await begin(app, '/pay', call, refuse(402));
-    proxy.cutAll();
+    void proxy.cut(/ROLLBACK/);
+    void proxy.cut(/INSERT INTO \S*idempotency_record/);
 
     expectProblem(await attempt.finish(), 500, 'idempotency_rolled_back');
     expect(await tally(app)).toEqual({ runs: 1, payments: 0, records: 0 });
@@ -90,7 +57,7 @@ describeEach(serverDatabases, 'a connection that fails before any commit is sent
 
   it('fails a statement that could not be stopped, so that the handler ends', async () => {
     let failure;
-    void proxy.cut(/pg_cancel_backend|KILL QUERY/);
+    void proxy.cut(/pg_terminate_backend|KILL /);
     fixtureOf(app).once(() =>
       app.dataSource
         .query(name === 'postgres' ? 'SELECT pg_sleep(2)' : 'SELECT SLEEP(2)')

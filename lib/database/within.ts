@@ -1,7 +1,0 @@
-/** `undefined` if `work` takes longer. */
-export function within<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(resolve, milliseconds, undefined);
-    void work.then(resolve, reject).then(() => clearTimeout(timer));
-  });
-}
