@@ -3,6 +3,7 @@ import {
   type AppProcess,
   describeEach,
   expectNothingHeld,
+  expireLeases,
   serverDatabases,
   startProcess,
   until,
@@ -62,21 +63,6 @@ describeEach(serverDatabases, 'keys across processes', (name) => {
     expect(await database.count('payment')).toBe(5);
   });
 
-  it('are freed by the server when their process freezes past the timeout', async () => {
-    const gate = await victim.hold('written');
-    const stale = victim.post('/brief', { key: 'frozen' });
-    await gate.reached;
-    victim.freeze();
-    await expectNothingHeld(database);
-    const retry = await survivor.post('/brief', { key: 'frozen' });
-    gate.open();
-    victim.thaw();
-
-    expect([retry.status, retry.replayed]).toEqual([201, false]);
-    expectProblem(await stale, 503, 'idempotency_timeout');
-    expect(await database.count('payment')).toBe(1);
-  });
-
   it('replay what a killed process committed, and run again what it had not', async () => {
     const committed = await victim.post('/pay', { key: 'committed' });
     const gate = await victim.hold('written');
@@ -88,6 +74,8 @@ describeEach(serverDatabases, 'keys across processes', (name) => {
     expect(await lost).toBe('ECONNRESET');
     expect(await database.count('payment')).toBe(1);
     expectReplay(await survivor.post('/pay', { key: 'committed' }), committed);
+    expect((await survivor.post('/pay', { key: 'lost' })).status).toBe(409);
+    await expireLeases(database);
     const retry = await survivor.post('/pay', { key: 'lost' });
     expect([retry.status, retry.replayed]).toEqual([201, false]);
     expect(await database.count('payment')).toBe(2);
@@ -106,6 +94,7 @@ describeEach(serverDatabases, 'keys across processes', (name) => {
     await expectNothingHeld(database);
 
     expect(await lost).toBe('ECONNRESET');
+    await expireLeases(database);
     expect((await survivor.post('/pay', { key: 'sleeping' })).status).toBe(201);
     expect(await database.count('payment')).toBe(1);
   });

@@ -13,6 +13,7 @@ import {
   type AppProcess,
   databases,
   describeEach,
+  expireLeases,
   isServer,
   startProcess,
   until,
@@ -82,6 +83,7 @@ describeEach(databases, 'a ledger under rivals', (name) => {
       await child.kill();
 
       expect(await lost).toBe('no answer');
+      await expireLeases(database);
       await until(async () => (await statusOf(app, 'reject', 'k2')).state === 'not_found');
       expect(await send(app, 'reject', again)).toBe('201');
       expect(await app.count(Shipment)).toBe(2);

@@ -59,6 +59,12 @@ class ShipmentsController {
     return this.write(message, context);
   }
 
+  @EventPattern('bare')
+  @Idempotent('bare', { ambient: false })
+  bare(@Payload() message, @Ctx() context) {
+    return this.write(message, context);
+  }
+
   @MessagePattern('quote')
   @Idempotent('quote')
   quote(@Payload() message, @Ctx() context) {

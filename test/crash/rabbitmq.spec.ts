@@ -5,6 +5,7 @@ import { lastValueFrom } from 'rxjs';
 import {
   describeEach,
   describeWith,
+  expireLeases,
   Gate,
   nestIsAtLeast,
   serverDatabases,
@@ -94,8 +95,37 @@ describeWith(['rabbitmq-server', 'epmd'], 'RabbitMQ', (program, epmd) => {
         await child.kill();
       }
       await until(async () => expect(await waiting(queue)).toBe(1));
+      await expireLeases(database);
       await consume();
       await expectEnd([redelivery]);
+    });
+
+    it('dead-letters an event that was killed after a write that no rollback undoes', async () => {
+      const child = await startProcess(new URL('./rabbitmq.fixture.ts', import.meta.url), {
+        database,
+        input: { url: server.url, queue },
+      });
+      try {
+        const gate = await child.hold('acked');
+        await publish('bare');
+        await gate.reached;
+      } finally {
+        await child.kill();
+      }
+      await expireLeases(database);
+      await consume({ manualAck: true });
+      await until(async () => expect(await waiting(`${queue}.dead`)).toBe(1));
+
+      expect(outcomes.at(-1)).toBe('idempotency_interrupted');
+      expect(await app.count(Shipment, { ref: queue })).toBe(1);
+    });
+
+    it('dead-letters an event that failed after such a write', async () => {
+      await consume({ manualAck: true });
+      script.push(fail);
+      await publish('bare');
+      await until(async () => expect(await waiting(`${queue}.dead`)).toBe(1));
+      expect([outcomes.length, await app.count(Shipment, { ref: queue })]).toEqual([1, 1]);
     });
 
     it('acks for a handler that does not, and acks a duplicate', async () => {
@@ -125,6 +155,31 @@ describeWith(['rabbitmq-server', 'epmd'], 'RabbitMQ', (program, epmd) => {
       await until(() => outcomes.length > 0);
       gate.open();
       await expectEnd(['idempotency_timeout', 'committed']);
+    });
+
+    it("requeues with basic.reject, until a quorum queue's delivery limit ends it", async () => {
+      const queueOptions = {
+        deadLetterExchange: '',
+        deadLetterRoutingKey: `${queue}.dead`,
+        arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 1 },
+      };
+      await channel.deleteQueue(queue);
+      await channel.assertQueue(queue, queueOptions);
+      // Before 4.3 the broker counts a nack too, so the limit alone would not tell the two apart.
+      const consumersChannel = Object.getPrototypeOf(Object.getPrototypeOf(channel));
+      const [nack, reject] = ['nack', 'reject'].map((name) => jest.spyOn(consumersChannel, name));
+      try {
+        await consume({ manualAck: true, queueOptions });
+        script.push(fail, fail);
+        await publish();
+        await until(async () => expect(await waiting(`${queue}.dead`)).toBe(1));
+
+        expect(outcomes).toEqual(['rolled_back', 'rolled_back']);
+        expect(reject.mock.calls.map(([, requeue]) => requeue)).toEqual([true, true]);
+        expect(nack).not.toHaveBeenCalled();
+      } finally {
+        jest.restoreAllMocks();
+      }
     });
 
     it.each([

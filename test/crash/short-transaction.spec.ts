@@ -1,4 +1,4 @@
-import { Database } from '../../lib/storage/database.js';
+import { Database } from '../../lib/core/database/database.js';
 import { describeEach, Gate, serverDatabases, useApp } from '../support/index.js';
 
 describeEach(serverDatabases, "the module's own transaction", (name) => {

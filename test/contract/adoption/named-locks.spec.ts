@@ -52,11 +52,6 @@ describeEach(serverDatabases, 'a service that takes a named lock', (database) =>
         8,
         ({ dataSource, manager }) => locked(dataSource, () => increment(manager)),
       ],
-      [
-        'and then releases all of its locks',
-        20,
-        ({ dataSource }) => locked(dataSource, increment, sql.unlockAll),
-      ],
     ])('loses no update that it makes %s', async (_, count, service) => {
       expect(await playMany(app, route, count, service)).toEqual(Array(count).fill(201));
       expect(await counterValue(app)).toBe(count);
@@ -109,6 +104,15 @@ describeEach(serverDatabases, 'a service that takes a named lock', (database) =>
     });
 
     expect(json).toEqual({ free: false });
+  });
+
+  it('releases all of its locks only with the commit, or is refused', async () => {
+    const service = ({ dataSource }) => locked(dataSource, increment, sql.unlockAll);
+    const statuses = await playMany(app, '/attempt', 5, service);
+
+    const isRefused = database !== 'postgres';
+    expect(statuses).toEqual(Array(5).fill(isRefused ? 500 : 201));
+    expect(await counterValue(app)).toBe(isRefused ? 0 : 5);
   });
 
   it('frees a lock that the attempt never released', async () => {

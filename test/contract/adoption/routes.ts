@@ -1,5 +1,5 @@
 // The stage, with routes for more of the decorator's options, and a counter beside its notes.
-import { Body, Controller, Inject, Post } from '@nestjs/common';
+import { Body, Controller, Inject, Post, Res } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { Column, Entity, PrimaryColumn } from 'typeorm';
@@ -31,6 +31,24 @@ class OptionsController {
   @Idempotent('stage.not-ambient', { ambient: false })
   notAmbient(@Body('handler') handler: number) {
     return this.run(handler);
+  }
+
+  @Post('not-ambient-ledger')
+  @Idempotent('stage.not-ambient-ledger', { ambient: false, ledger: true })
+  notAmbientLedger(@Body('handler') handler: number) {
+    return this.run(handler);
+  }
+
+  @Post('serializable-ledger')
+  @Idempotent('stage.serializable-ledger', { isolation: 'SERIALIZABLE', ledger: true })
+  serializableLedger(@Body('handler') handler: number) {
+    return this.run(handler);
+  }
+
+  @Post('answers-itself')
+  async answersItself(@Body('handler') handler: number, @Res() response) {
+    await this.run(handler);
+    response.status(201).send('done');
   }
 
   @Post('ledger')

@@ -19,6 +19,9 @@ const FIRST_STEPS: [string, (manager: EntityManager, n: number) => unknown][] = 
   ['a transaction() that reads', (manager) => manager.transaction((inner) => inner.find(Note))],
 ];
 
+const lockCounter = (manager: EntityManager) =>
+  manager.findOne(Counter, { where: { id: 1 }, lock: { mode: 'pessimistic_write' } });
+
 describeEach(serverDatabases, 'a service that locks rows', (database) => {
   const app = useRoutes(database);
 
@@ -29,17 +32,58 @@ describeEach(serverDatabases, 'a service that locks rows', (database) => {
         await firstStep(manager, n);
         await allHaveRead();
         await manager.transaction(async (inner) => {
-          await inner.findOne(Counter, { where: { id: 1 }, lock: { mode: 'pessimistic_write' } });
-          if (await inner.countBy(Note, { text: Like('booking%') })) throw new ConflictException();
-          await inner.save(Note, { text: `booking ${n}` });
+          await lockCounter(inner);
+          if (await inner.countBy(Counter, { id: 2, value: 1 })) throw new ConflictException();
+          await inner.increment(Counter, { id: 2 }, 'value', 1);
         });
       });
 
       expect(statuses).toEqual([201, 409, 409, 409, 409]);
+      expect(await counterValue(app, 2)).toBe(1);
+    });
+
+    // On MySQL's family that read takes locks. It meets the rows of those who wait for the counter.
+    it("sells it once where the check reads a table with its rivals' new rows", async () => {
+      const allHaveRead = barrier(5);
+      const errors: Error[] = [];
+      const book = (n: number) => async (inner: EntityManager) => {
+        await lockCounter(inner);
+        if (await inner.countBy(Note, { text: Like('booking%') })) throw new ConflictException();
+        await inner.save(Note, { text: `booking ${n}` });
+      };
+      const visitAndBook =
+        (n: number) =>
+        async ({ manager }) => {
+          await manager.save(Note, { text: `visit ${n}` });
+          await manager.find(Note);
+          await allHaveRead();
+          await manager.transaction(book(n)).catch((error) => {
+            if (!(error instanceof ConflictException)) errors.push(error);
+            throw error;
+          });
+        };
+      const replies = await Promise.all(
+        [0, 1, 2, 3, 4].map((n) => app.play(visitAndBook(n), route)),
+      );
+      const statuses = [];
+      for (const { status, retry } of replies) {
+        statuses.push(status === 500 ? (await retry()).status : status);
+      }
+
+      const mayDeadlock = database !== 'postgres' && route === '/attempt';
+      expect(errors.filter(({ message }) => !(mayDeadlock && /deadlock/i.test(message)))).toEqual(
+        [],
+      );
+      expect(statuses.sort()).toEqual([201, 409, 409, 409, 409]);
       expect(await app.count(Note, { text: Like('booking%') })).toBe(1);
     });
 
-    it.each(FIRST_STEPS)('reads what others have committed since %s', async (_, firstStep) => {
+    // At REPEATABLE READ, a transaction that has written and read keeps its snapshot.
+    const fresh = FIRST_STEPS.filter(
+      ([name]) => database === 'postgres' || !name.includes(' and '),
+    );
+
+    it.each(fresh)('reads what others have committed since %s', async (_, firstStep) => {
       const { json } = await app.play(async ({ manager }) => {
         await firstStep(manager, 0);
         await app.database.query('UPDATE counter SET value = 7');

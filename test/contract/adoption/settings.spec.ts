@@ -1,6 +1,6 @@
 import { EffectOutbox, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { describeEach } from '../../support/index.js';
-import { Note } from '../transaction/stage.js';
+import { messageOf, Note } from '../transaction/stage.js';
 import { postgresOnly, ROUTES, useRoutes } from './routes.js';
 
 describeEach(postgresOnly, "a service that changes PostgreSQL's settings", (database) => {
@@ -56,6 +56,86 @@ describeEach(postgresOnly, "a service that changes PostgreSQL's settings", (data
 
       expect(await app.texts()).toEqual(['saved']);
     });
+  });
+
+  const tenantOf = async (on) =>
+    (await on.query(`SELECT coalesce(current_setting('app.tenant', true), '') AS id`))[0].id;
+  const setLocal = (on, id: string) => on.query(`SELECT set_config('app.tenant', $1, true)`, [id]);
+
+  describe.each(ROUTES)('a local setting on %s', (route) => {
+    it.each([
+      [`SET LOCAL app.tenant = 'a'`],
+      [`/* why */ set local "app"."tenant" to 'a'; SELECT 1`],
+      [`SELECT set_config('app.tenant', 'a', true)`],
+      ['SELECT pg_catalog.set_config($1, $2, $3)', ['app.tenant', 'a', true]],
+      [`DO $$ BEGIN EXECUTE format('SET LOCAL app.tenant = %L', 'a'); END $$`],
+    ])('ends with the transaction() that ran %s', async (...[statement, values]) => {
+      const { json } = await app.play(async ({ manager }) => {
+        const inside = await manager.transaction(async (inner) => {
+          await inner.query(statement, values);
+          return [await tenantOf(inner), await tenantOf(manager), await tenantOf(inner)];
+        });
+        return [...inside, await tenantOf(manager), await manager.transaction(tenantOf)];
+      }, route);
+
+      expect(json).toEqual(['a', '', 'a', '', '']);
+    });
+
+    it('follows savepoints, be they nested transactions or raw', async () => {
+      const { json } = await app.play(
+        ({ manager }) =>
+          manager.transaction(async (outer) => {
+            await outer.transaction((inner) => setLocal(inner, 'a'));
+            const released = await tenantOf(outer);
+            const fail = (on) => setLocal(on, 'b').then(() => on.query('SELECT 1 / 0'));
+            await messageOf(outer.transaction(fail));
+            const undone = await tenantOf(outer);
+            await outer.query('SAVEPOINT own');
+            await messageOf(fail(outer));
+            await outer.query('ROLLBACK TO SAVEPOINT own');
+            await tenantOf(manager);
+            return [released, undone, await tenantOf(outer)];
+          }),
+        route,
+      );
+
+      expect(json).toEqual(['a', 'a', 'a']);
+    });
+
+    it('ends a role before the next statement, and before the record', async () => {
+      const isMonitor = async (on) => (await on.query('SHOW role'))[0].role === 'pg_monitor';
+      const asMonitor = (on) => on.query('SET LOCAL ROLE pg_monitor').then(() => isMonitor(on));
+      const { json } = await app.play(
+        async ({ manager }) => [
+          await manager.transaction(asMonitor),
+          await isMonitor(manager),
+          await manager.transaction(asMonitor),
+        ],
+        route,
+      );
+
+      expect(json).toEqual([true, false, true]);
+    });
+  });
+
+  it('keeps a setting of the session for the attempt, and out of the pool', async () => {
+    const { json } = await app.play(async ({ manager }) => {
+      await manager.query(`SET app.tenant = 'a'`);
+      await manager.transaction((inner) => setLocal(inner, 'b'));
+      return [await tenantOf(manager), await manager.transaction(tenantOf)];
+    });
+    const later = await Promise.all([1, 2, 3, 4].map(() => tenantOf(app.dataSource)));
+
+    expect([json, later.join('')]).toEqual([['a', 'a'], '']);
+  });
+
+  it('refuses a local setting whose name is computed', async () => {
+    const computed = `SELECT set_config('app.' || 'tenant', 'a', true)`;
+    const { text } = await app.play(({ manager }) =>
+      messageOf(manager.transaction((inner) => inner.query(computed))),
+    );
+
+    expect(text).toContain("Give the setting's name as a literal or a parameter");
   });
 
   it("leaves the module's tables in reach of its services", async () => {

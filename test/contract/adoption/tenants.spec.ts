@@ -1,10 +1,10 @@
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { IdempotencyModule } from 'nestjs-typeorm-idempotency';
-import { AsyncLocalStorage } from 'node:async_hooks';
 import { Column, DataSource, Entity, type EntityManager, PrimaryGeneratedColumn } from 'typeorm';
-import { describeEach, TestDatabase } from '../../support/index.js';
-import { Note, useStage } from '../transaction/stage.js';
+import { describeEach, Gate, TestDatabase } from '../../support/index.js';
+import { messageOf, Note, useStage } from '../transaction/stage.js';
 import { postgresOnly, ROUTES } from './routes.js';
+import { aroundQueries, as, tenants, WRAPPERS } from './tenants.js';
 
 @Entity('invoice')
 class Invoice {
@@ -12,10 +12,9 @@ class Invoice {
   @Column('text') tenant: string;
 }
 
-const tenants = new AsyncLocalStorage<string>();
-const TENANTS = Array.from({ length: 30 }, (_, n) => `tenant-${n}`);
-const FOR_SESSION = `SELECT set_config('app.tenant', $1, false)`;
-const FOR_TRANSACTION = `SELECT set_config('app.tenant', $1, true)`;
+/** More than the pool has connections. */
+const TENANTS = Array.from({ length: 14 }, (_, n) => `tenant-${n}`);
+const [A, B] = TENANTS;
 
 function middleware(request, _response, next) {
   return request.query.middleware ? tenants.run(request.query.middleware, next) : next();
@@ -28,69 +27,14 @@ const interceptor = {
   },
 };
 
-/** `patch` gets each runner that is made for a tenant, and the methods that it had. */
-const wrappingRunners = (patch) => (dataSource: DataSource) => {
-  const create = dataSource.createQueryRunner.bind(dataSource);
-  dataSource.createQueryRunner = (mode) => {
-    const runner = create(mode);
-    const names = ['connect', 'query', 'release', 'startTransaction'];
-    const original = Object.fromEntries(names.map((name) => [name, runner[name].bind(runner)]));
-    if (tenants.getStore()) patch(runner, original, tenants.getStore());
-    return runner;
-  };
+const ALL_WRAPPERS = {
+  ...WRAPPERS,
+  'a stored function': aroundQueries('SELECT enter_tenant($1)', 'DISCARD ALL'),
 };
 
-function setLocally(runner, { query, startTransaction }, tenant) {
-  runner.startTransaction = async (level) => {
-    await startTransaction(level);
-    await query(FOR_TRANSACTION, [tenant]);
-  };
-}
-
-const WRAPPERS: Record<string, (dataSource: DataSource) => void> = {
-  "the driver's obtainMasterConnection()": ({ driver }) => {
-    const obtain = driver.obtainMasterConnection.bind(driver);
-    driver.obtainMasterConnection = async () => {
-      const tenant = tenants.getStore() ?? '';
-      const [client, release] = await obtain();
-      await client.query(FOR_SESSION, [tenant]);
-      return [client, release];
-    };
-  },
-  'connect() and release()': wrappingRunners((runner, { connect, release }, tenant) => {
-    let ready;
-    runner.connect = () =>
-      (ready ??= connect().then((client) =>
-        client.query(FOR_SESSION, [tenant]).then(() => client),
-      ));
-    runner.release = async () => {
-      await (await ready)?.query('RESET app.tenant');
-      return release();
-    };
-  }),
-  'query() and release()': wrappingRunners((runner, { query, release }, tenant) => {
-    let ready;
-    runner.query = async (...args) => {
-      await (ready ??= query(FOR_SESSION, [tenant]));
-      return query(...args);
-    };
-    runner.release = async () => {
-      if (ready) await query('RESET app.tenant');
-      return release();
-    };
-  }),
-  'startTransaction()': wrappingRunners(setLocally),
-  'a transaction around each query()': wrappingRunners((runner, original, tenant) => {
-    setLocally(runner, original, tenant);
-    runner.query = async (...args) => {
-      if (runner.isTransactionActive) return original.query(...args);
-      await runner.startTransaction();
-      const result = await original.query(...args);
-      await runner.commitTransaction();
-      return result;
-    };
-  }),
-};
+const owners = (rows) => rows.map(({ tenant }) => tenant);
+const read = (manager: EntityManager) => manager.find(Invoice).then(owners);
+const readRaw = (manager: EntityManager) => manager.query('SELECT * FROM invoice').then(owners);
 
 async function bill(manager: EntityManager) {
   const before = await manager.find(Invoice);
@@ -112,6 +56,10 @@ describeEach(postgresOnly, 'row-level security', (name) => {
       GRANT ALL ON SCHEMA public TO ${role};
       CREATE TABLE invoice (id serial PRIMARY KEY, tenant text NOT NULL);
       CREATE POLICY own ON invoice USING (tenant = current_setting('app.tenant', true));
+      CREATE FUNCTION set_tenant(id text) RETURNS text LANGUAGE sql
+        AS $$ SELECT set_config('app.tenant', id, false) $$;
+      CREATE FUNCTION enter_tenant(id text) RETURNS void LANGUAGE plpgsql
+        AS $$ BEGIN PERFORM set_tenant(id); END $$;
       ALTER TABLE invoice OWNER TO ${role}, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY`);
   });
   afterAll(async () => {
@@ -123,10 +71,10 @@ describeEach(postgresOnly, 'row-level security', (name) => {
     await database.query('INSERT INTO invoice (tenant) SELECT unnest($1::text[])', [TENANTS]);
   });
 
-  describe.each(Object.keys(WRAPPERS))('set by %s', (wrapper) => {
+  describe.each(Object.keys(ALL_WRAPPERS))('set by %s', (wrapper) => {
     describe.each(['before', 'after'])('wrapped %s the module boots', (moment) => {
       const useFactory = (dataSource: DataSource) => {
-        if (moment === 'before') WRAPPERS[wrapper](dataSource);
+        if (moment === 'before') ALL_WRAPPERS[wrapper](dataSource);
         return { connectionTimeout: '30s' };
       };
       const app = useStage(
@@ -140,10 +88,14 @@ describeEach(postgresOnly, 'row-level security', (name) => {
           configure: (nest) => nest.use(middleware),
         },
       );
-      beforeAll(() => void (moment === 'after' && WRAPPERS[wrapper](app.dataSource)));
+      beforeAll(() => void (moment === 'after' && ALL_WRAPPERS[wrapper](app.dataSource)));
 
-      const service = ({ manager }) =>
-        wrapper === 'startTransaction()' ? manager.transaction(bill) : bill(manager);
+      /** One wrapper acts only on a transaction. */
+      const withTenant = (manager: EntityManager, work) =>
+        wrapper === 'startTransaction()' ? manager.transaction(work) : work(manager);
+      const service = ({ manager }) => withTenant(manager, bill);
+      const asTenant = (tenant: string, manager: EntityManager, work) =>
+        as(tenant, () => withTenant(manager, work));
 
       describe.each(ROUTES)('on %s', (route) => {
         it.each(['middleware', 'interceptor'])('keeps apart the tenants of the %s', async (by) => {
@@ -156,7 +108,103 @@ describeEach(postgresOnly, 'row-level security', (name) => {
           );
           expect(await database.count('invoice')).toBe(2 * TENANTS.length);
         });
+
+        it('reads as the tenant that a raw query has found', async () => {
+          const { json } = await app.play(async ({ manager }) => {
+            const [{ found }] = await manager.query('SELECT $1::text AS found', [B]);
+            return [await asTenant(found, manager, read), await withTenant(manager, read)];
+          }, `${route}?middleware=${A}`);
+
+          expect(json).toEqual([[B], [A]]);
+        });
+
+        it('serves several tenants, and one twice, in parallel', async () => {
+          const all = [A, B, A, ...TENANTS.slice(2)];
+          const { json } = await app.play(async ({ manager }) => {
+            await manager.save(Note, { text: 'first' });
+            const both = async (own) => [await readRaw(own), await read(own)];
+            return Promise.all(all.map((tenant) => asTenant(tenant, manager, both)));
+          }, route);
+
+          expect(json).toEqual(all.map((tenant) => [[tenant], [tenant]]));
+        });
+
+        it('serves a tenant inside the transaction of another, and after a rollback', async () => {
+          const { json } = await app.play(
+            ({ manager }) =>
+              manager.transaction(async (outer) => {
+                const seen = [await read(outer), await asTenant(B, manager, read)];
+                const undone = async (inner) => {
+                  await inner.save(Invoice, { tenant: tenants.getStore() });
+                  seen.push(await read(inner), await readRaw(outer));
+                  throw new Error('Undone.');
+                };
+                seen.push(await messageOf(as(B, () => manager.transaction(undone))));
+                seen.push(await as(B, () => outer.transaction(read)));
+                return [...seen, await read(outer), await asTenant(B, manager, read)];
+              }),
+            `${route}?middleware=${A}`,
+          );
+
+          expect(json).toEqual([[A], [B], [B, B], [A], 'Undone.', [A], [A], [B]]);
+        });
+
+        it("keeps a runner's tenant after its own rollback", async () => {
+          const { json } = await app.play(async ({ dataSource, manager }) => {
+            const runner = dataSource.createQueryRunner();
+            await messageOf(runner.manager.transaction((own) => own.query('SELECT 1 / 0')));
+            await asTenant(B, manager, readRaw);
+            return withTenant(runner.manager, read).finally(() => runner.release());
+          }, `${route}?middleware=${A}`);
+
+          expect(json).toEqual([A]);
+        });
+
+        it('shows nothing to a query without a tenant, then or later', async () => {
+          const { json } = await app.play(async ({ manager }) => {
+            await asTenant(A, manager, bill);
+            return readRaw(manager);
+          }, route);
+          const later = await Promise.all(TENANTS.map(() => read(app.dataSource.manager)));
+
+          expect([...json, ...later.flat()]).toEqual([]);
+        });
       });
+
+      it('follows the tenant in current().manager', async () => {
+        const { json } = await app.play(({ idempotency }) =>
+          Promise.all([A, B].map((id) => as(id, () => readRaw(idempotency.current().manager)))),
+        );
+
+        expect(json).toEqual([[A], [B]]);
+      });
+
+      it("keeps the tenant of a runner that outlives the attempt's commit", async () => {
+        let runner;
+        await app.play(({ dataSource }) => {
+          runner = dataSource.createQueryRunner();
+          return withTenant(runner.manager, readRaw);
+        }, `/attempt?middleware=${A}`);
+        const seen = await as(B, () => withTenant(runner.manager, read));
+        await runner.release();
+
+        expect([seen, await read(app.dataSource.manager)]).toEqual([[A], []]);
+      });
+
+      if (wrapper !== 'startTransaction()') {
+        it('holds no connection for a plain read', async () => {
+          const gate = new Gate();
+          const reply = app.play(
+            ({ manager }) => read(manager).finally(() => gate.pass()),
+            `/attempt?middleware=${A}`,
+          );
+          await gate.reached;
+          const { totalCount, idleCount } = app.dataSource.driver.master;
+          gate.open();
+
+          expect([totalCount - idleCount, (await reply).json]).toEqual([0, [A]]);
+        });
+      }
     });
   });
 });

@@ -11,7 +11,7 @@ import {
 } from '@nestjs/common';
 import { APP_INTERCEPTOR } from '@nestjs/core';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
-import { catchError, from, lastValueFrom, mergeMap, race } from 'rxjs';
+import { catchError, from, lastValueFrom, mergeMap, of, race } from 'rxjs';
 import { DataSource } from 'typeorm';
 import { databases, deferred, describeEach, Gate } from '../../support/index.js';
 import { messageOf, Note, useStage } from './stage.js';
@@ -33,6 +33,15 @@ const timeOut = (level: string) => ({
     return params.by === 'unsubscribing'
       ? race(next.handle(), from(gate.reached).pipe(mergeMap(instead)))
       : from(Promise.race([lastValueFrom(next.handle()), gate.reached.then(instead)]));
+  },
+});
+
+/** Turns the handler's error into a success, if the path names this `level`. */
+const hideError = (level: string) => ({
+  intercept(context, next) {
+    const { params } = context.switchToHttp().getRequest();
+    if (params.hiddenBy !== level) return next.handle();
+    return next.handle().pipe(catchError(() => of({ saved: true })));
   },
 });
 
@@ -78,6 +87,7 @@ class LogErrors {
 }
 
 @Controller()
+@UseInterceptors(hideError('controller'))
 class InterceptedController {
   constructor(@Inject(DataSource) private readonly dataSource: DataSource) {}
 
@@ -107,6 +117,13 @@ class InterceptedController {
     if (body.fails) throw new BadRequestException();
   }
 
+  @Post('hidden/:hiddenBy')
+  @UseInterceptors(hideError('method'))
+  @Idempotent('hidden')
+  hidden() {
+    return this.wrapped(true);
+  }
+
   @Post('logged')
   @UseInterceptors(LogErrors)
   @Idempotent('logged')
@@ -120,7 +137,11 @@ describeEach(databases, 'an interceptor', (database) => {
     { database },
     {
       controllers: [InterceptedController],
-      providers: [{ provide: APP_INTERCEPTOR, useValue: timeOut('global') }],
+      providers: [
+        { provide: APP_INTERCEPTOR, useValue: timeOut('global') },
+        { provide: APP_INTERCEPTOR, useValue: hideError('module') },
+      ],
+      configure: (nest) => nest.useGlobalInterceptors(hideError('app')),
     },
   );
 
@@ -144,6 +165,16 @@ describeEach(databases, 'an interceptor', (database) => {
       }
     });
   });
+
+  it.each(['app', 'module', 'controller', 'method'])(
+    'of the %s cannot turn undone writes into a success',
+    async (level) => {
+      const { status, json } = await stage.post(`/hidden/${level}`, { key: level });
+
+      expect([status, json.code]).toEqual([500, 'idempotency_rolled_back']);
+      expect(await stage.texts()).toEqual([]);
+    },
+  );
 
   it.each(['/wrapped', '/on-runner'])('may open a transaction around %s', async (path) => {
     const failed = await stage.post(path, { key: 'a', json: { fails: true } });

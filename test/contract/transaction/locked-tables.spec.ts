@@ -48,7 +48,7 @@ describeEach(serverDatabases, 'a table that a migration has locked', (database) 
     await unlock();
     gate.open();
 
-    expect([refused.status, (await running).status]).toEqual([500, 201]);
+    expect([refused.status, (await running).status]).toEqual([503, 201]);
     expect((await refused.retry()).status).toBe(201);
     expect(await app.texts()).toEqual(['new', 'old']);
   });

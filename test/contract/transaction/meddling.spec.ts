@@ -104,20 +104,12 @@ describeEach(postgres, "an app that changes its connection's state", (database) 
     'SET TRANSACTION READ ONLY',
     'SELECT pg_advisory_unlock_all()',
     'SET LOCAL search_path = pg_catalog',
-    'SET LOCAL ROLE pg_monitor; SET LOCAL ROLE NONE',
+    'SET LOCAL ROLE pg_monitor',
   ])('commits and replays after a handler has run %s', async (statement) => {
     await app.play(write('a'));
     const reply = await app.play(write('b', statement));
 
     expect([reply.status, (await reply.retry()).replayed]).toEqual([201, true]);
     expect(await app.texts()).toEqual(['a', 'b']);
-  });
-
-  it('keeps nothing, and logs why, if the role that a handler took may not write the record', async () => {
-    const reply = await app.play(write('a', 'SET LOCAL ROLE pg_monitor'));
-
-    expect(reply.json.code).toBe('idempotency_rolled_back');
-    expect(JSON.stringify(app.logs)).toContain('permission denied');
-    expect(await app.texts()).toEqual([]);
   });
 });

@@ -1,4 +1,3 @@
-import { vi } from 'vitest';
 import { IdempotencyRecord, IdempotencyService, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { databases, describeEach, Gate, isServer } from '../../support/index.js';
 import { messageOf, Note, useStage } from './stage.js';
@@ -7,13 +6,17 @@ const sqlites = databases.filter((database) => !isServer(database));
 
 describeEach(sqlites, "the module's own statements on SQLite", (database) => {
   const app = useStage({ database });
-  afterEach(() => vi.restoreAllMocks());
+  afterEach(() => jest.restoreAllMocks());
 
-  const erase = () => app.nest.get(IdempotencyService).eraseResponses('alice');
+  const erase = () =>
+    app.nest
+      .get(IdempotencyService)
+      .eraseResponses('alice')
+      .then(({ erased }) => erased);
 
   function letPass(milliseconds: number) {
     const now = performance.now.bind(performance);
-    vi.spyOn(performance, 'now').mockImplementation(() => now() + milliseconds);
+    jest.spyOn(performance, 'now').mockImplementation(() => now() + milliseconds);
   }
 
   async function stall() {

@@ -54,6 +54,8 @@ describeEach(databases, 'a SQL error that the handler swallows', (database) => {
       ? ['TRUNCATE note', 'CREATE TABLE other (id int)', 'LOCK TABLES note WRITE', '# why\nCOMMIT']
       : ['END', `SELECT '\\'; COMMIT; SELECT ''`]),
     ...(isMysql ? ['/*!50000 COMMIT */', 'SET autocommit = 0', `SELECT '\\''; COMMIT`] : []),
+    '--\nCOMMIT',
+    ...(isMysql ? ['SET unique_checks = 0, @@session.autocommit = 0'] : []),
   ];
 
   it.each(ending)('cannot come from %j, which is never sent', async (statement) => {

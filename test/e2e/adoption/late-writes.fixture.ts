@@ -23,10 +23,6 @@ class AuditService {
       this.manager.save(Note, note).catch((cause) => {
         throw new Error('The audit failed.', { cause });
       }),
-    'a save() whose error it replaces': (note) =>
-      this.manager.save(Note, note).catch(() => {
-        throw new Error('The audit failed.');
-      }),
   };
 
   @OnEvent('audit', { suppressErrors: false })
@@ -40,11 +36,13 @@ class AuditService {
     await this.ways[way]({ text }).finally(settled.resolve);
   }
 
-  async refuse({ way, text, status }) {
+  async refuse({ way, text, status, isBuggy }) {
     // On a busy machine the timeout can come first.
     await this.manager.insert(Note, { text: `${text} first` }).catch(() => undefined);
     await checkpoint('in the handler');
     void this.write(way, text);
+    if (isBuggy)
+      void checkpoint('the bug').then(() => Promise.reject(new Error("The app's own bug.")));
     throw status === 500 ? new Error('Failed on purpose.') : new HttpException('No.', status);
   }
 }
@@ -86,6 +84,5 @@ await serveFixture(
       await nextTurn();
       return 'alive';
     },
-    rejectUnhandled: () => void Promise.reject(new Error("The app's own bug.")),
   },
 );

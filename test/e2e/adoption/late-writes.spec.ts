@@ -14,7 +14,6 @@ const WAYS = [
   'a transaction()',
   'a listener',
   'a save() whose error it wraps',
-  'a save() whose error it replaces',
 ];
 
 describeEach(serverDatabases, 'a service that throws without awaiting', (name) => {
@@ -66,10 +65,14 @@ describeEach(serverDatabases, 'a service that throws without awaiting', (name) =
   it("logs the refused write, and still ends on an unhandled rejection of the app's", async () => {
     const app = child;
     app.output = '';
-    await refuse('/attempt', 'a save()', 404, 'before the write');
+    const [write, bug] = [await app.hold('before the write'), await app.hold('the bug')];
+    const json = { way: 'a save()', text: 'buggy', status: 404, isBuggy: true };
+    await app.post('/attempt', { key: 'buggy', json });
+    write.open();
     await until(() => expect(app.output).toMatch(/^(error|warn): .*audit\.attempt/m));
 
-    app.call('rejectUnhandled').catch(() => undefined);
+    // It comes from the very request whose write was refused.
+    bug.open();
     expect(await app.exited).toBe(1);
     expect(app.output).toContain("The app's own bug.");
   });

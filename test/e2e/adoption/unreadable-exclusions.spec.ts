@@ -1,13 +1,9 @@
-import { vi } from 'vitest';
 import { Exclude, instanceToPlain } from 'class-transformer';
 import { IdempotencyRecord, IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { register } from 'node:module';
 import { databases, useApp } from '../../support/index.js';
 
-const STORAGE = 'class-transformer/cjs/storage.js';
-
-vi.doMock(STORAGE, () => {
-  throw new Error('This version has no such file.');
-});
+register('./unreadable-storage.js', import.meta.url);
 
 class Person {
   name = 'Ada';
@@ -33,18 +29,11 @@ describe("where class-transformer's storage cannot be loaded", () => {
 
 describe('where the decorators write to another storage, as in a bundle', () => {
   it('refuses to read an instance of a class', async () => {
-    vi.resetModules();
-    vi.doMock(STORAGE, () => ({
-      defaultMetadataStorage: {
-        getExcludedProperties: () => [],
-        getStrategy: () => 'none',
-        findExposeMetadata: () => undefined,
-      },
-    }));
-    const { loadExclusions, visibleEntries } =
-      await import('../../../lib/transports/class-transformer/excluded-properties.js');
+    const reader = import.meta
+      .resolve('../../../lib/core/transports/class-transformer/excluded-properties.js');
+    const { loadExclusions, visibleKeys } = await import(`${reader}?bundled`);
     await loadExclusions();
 
-    expect(() => visibleEntries(new Person())).toThrow(/metadata cannot be read/);
+    expect(() => visibleKeys(new Person())).toThrow(/metadata cannot be read/);
   });
 });

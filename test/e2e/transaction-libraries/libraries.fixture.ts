@@ -2,7 +2,7 @@
 import { ClsPluginTransactional, TransactionHost } from '@nestjs-cls/transactional';
 import * as cls from '@nestjs-cls/transactional';
 import { TransactionalAdapterTypeOrm } from '@nestjs-cls/transactional-adapter-typeorm';
-import { Body, Controller, Inject, Post } from '@nestjs/common';
+import { Body, Controller, HttpException, Inject, Post } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { ClsModule } from 'nestjs-cls';
 import { IdempotencyService, Idempotent } from 'nestjs-typeorm-idempotency';
@@ -16,11 +16,13 @@ export interface Call {
   name: string;
   propagation?: 'REQUIRED' | 'REQUIRES_NEW' | 'NESTED' | 'SUPPORTS' | 'NOT_SUPPORTED';
   calls?: Call[];
+  /** With 402, which no caller catches. */
+  declines?: boolean;
   fails?: boolean;
   outside?: boolean;
 }
 
-const { storageDriver } = fixtureInput();
+const { storageDriver, poolSize } = fixtureInput();
 const events: string[] = [];
 
 @Controller()
@@ -38,11 +40,23 @@ class CallsController {
     if (body.fails) throw new Error('Failed on purpose.');
   }
 
+  @Post('not-ambient')
+  @Idempotent('calls.make-apart', { ambient: false })
+  notAmbient(@Body() body) {
+    return this.run(body);
+  }
+
   @Post('plain')
-  async plain(@Body() { calls = [] }: { calls?: Call[] }) {
+  async run(@Body() body) {
+    await this.plain(body);
+    if (body.fails) throw new Error('Failed on purpose.');
+  }
+
+  private async plain({ calls = [] }: { calls?: Call[] }) {
     for (const call of calls) {
       const make = () => (storageDriver ? this.withTransactional(call) : this.withCls(call));
       await (call.outside ? this.idempotency.outside(make) : make()).catch((error) => {
+        if (error.message.includes('second connection')) return void events.push(error.message);
         if (error.message !== 'No.') throw error;
       });
     }
@@ -81,6 +95,7 @@ class CallsController {
   private async work(call: Call, notes: Repository<Note>) {
     await notes.save({ text: call.name });
     await this.plain(call);
+    if (call.declines) throw new HttpException('Declined.', 402);
     if (call.fails) throw new Error('No.');
   }
 }
@@ -92,6 +107,7 @@ const register = (dataSource: DataSource) => transactional.addTransactionalDataS
 await serveFixture(
   {
     entities: [Note],
+    typeorm: poolSize && { poolSize },
     controllers: [CallsController],
     imports: storageDriver
       ? []

@@ -1,0 +1,86 @@
+import { DataSource, type EntityManager, type QueryRunner } from 'typeorm';
+import { mayWrite } from '../../dialects/statement-text.js';
+import { announce } from '../activity.js';
+import { currentContext, runInRequest } from '../context.js';
+import { OutsideWrites } from '../outside-writes.js';
+import type { Overrides } from './overrides.js';
+import { isMuted } from './runner-statement.js';
+
+const BEGIN = /^\s*(?:START\s+TRANSACTION|BEGIN(?:\s+(?:TRANSACTION|WORK))?)\s*;?\s*$/i;
+const COMMIT = /^\s*(?:COMMIT|END)(?:\s+(?:TRANSACTION|WORK))?\s*;?\s*$/i;
+const ROLLBACK = /^\s*ROLLBACK(?:\s+(?:TRANSACTION|WORK))?\s*;?\s*$/i;
+const WRITES = Symbol('outside writes');
+
+type Runner = QueryRunner & { [WRITES]?: OutsideWrites };
+type Send = () => Promise<unknown>;
+type Method = (this: Runner, ...args: never[]) => Promise<unknown>;
+
+/**
+ * Watches the statements of every data source in the process, also of one that is made later. Each
+ * waits for the writes that its request relies on, and spends its key if no rollback could undo it.
+ */
+export function watchRunners(overrides: Overrides): void {
+  const seen = new WeakSet<object>();
+  const wrapped = new WeakSet<object>();
+  const wrap = (runner: QueryRunner, name: string, around: typeof query): void => {
+    let owner = Object.getPrototypeOf(runner) as Record<string, Method> | null;
+    while (owner && !Object.hasOwn(owner, name)) owner = Object.getPrototypeOf(owner) as null;
+    const method = owner?.[name];
+    if (!owner || !method || wrapped.has(method)) return;
+    const wrapper: Method = function (...args) {
+      return around(this, args[0] as unknown as string, () => method.apply(this, args));
+    };
+    wrapped.add(wrapper);
+    overrides.set(owner, name, wrapper);
+  };
+
+  // Every runner passes through here, whatever the app has put around `createQueryRunner`.
+  const { createEntityManager } = DataSource.prototype;
+  overrides.set(
+    DataSource.prototype,
+    'createEntityManager',
+    function (this: DataSource, runner?: QueryRunner): EntityManager {
+      if (runner && !seen.has(runner.constructor)) {
+        seen.add(runner.constructor);
+        wrap(runner, 'query', query);
+        wrap(runner, 'stream', afterOthers);
+        wrap(runner, 'release', release);
+      }
+      return createEntityManager.call(this, runner);
+    },
+  );
+}
+
+function query(runner: Runner, text: string, send: Send): Promise<unknown> {
+  // These two carry statements that are seen elsewhere: by the attempt, or as the app sent them.
+  if (isMuted(runner)) return send();
+  announce({ kind: 'statement', text, runner });
+  if ('writer' in runner) return afterOthers(runner, text, send);
+  if (!runner[WRITES] && !currentContext()) return send();
+
+  const writes = (runner[WRITES] ??= new OutsideWrites(runner));
+  if (ROLLBACK.test(text)) {
+    writes.rollBack();
+    return send();
+  }
+  return afterOthers(runner, text, () => {
+    if (COMMIT.test(text)) return writes.commit(send);
+    if (!BEGIN.test(text)) return writes.statement(text, send);
+    return send().then((result) => (writes.begin(), result));
+  });
+}
+
+function afterOthers(runner: Runner, text: string, send: Send): Promise<unknown> {
+  const request = currentContext()?.request;
+  if (!request?.mustWait || isMuted(runner)) return send();
+  return request.waitForOthers().then(send, (error: unknown) => {
+    // A request that has failed must still be able to clean up, as by releasing a lock.
+    if (COMMIT.test(text) || mayWrite(text, runner.connection.options.type)) throw error;
+    return send();
+  });
+}
+
+/** The pool hands the connection straight to the next request, which shares no work with this one. */
+function release(_runner: Runner, _text: string, send: Send): Promise<unknown> {
+  return currentContext()?.request ? runInRequest(undefined, send) : send();
+}
