@@ -1,9 +1,9 @@
 import { ConfigurableModuleBuilder } from '@nestjs/common';
-import { CONTROLLER } from './transports/http/routes/route-mounter.js';
-import { createController } from './transports/nest/late-routes.js';
-import type { IdempotencyModuleOptions } from './idempotency.options.js';
-import { OPTIONS } from './idempotency.tokens.js';
-import { SkipIdempotency } from './idempotent.decorator.js';
+import { CONTROLLER } from './core/transports/http/routes/route-mounter.js';
+import { createController } from './core/transports/nest/late-routes.js';
+import type { IdempotencyModuleOptions } from './core/idempotency.options.js';
+import { OPTIONS } from './core/idempotency.tokens.js';
+import { SkipIdempotency } from './core/discovery/idempotent.decorator.js';
 
 export const { ConfigurableModuleClass } = new ConfigurableModuleBuilder<IdempotencyModuleOptions>({
   optionsInjectionToken: OPTIONS,

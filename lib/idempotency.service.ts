@@ -1,16 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import type { EntityManager } from 'typeorm';
-import { Database } from './storage/database.js';
-import { textOf } from './operation/identifier.js';
-import type { Identifier } from './idempotency.options.js';
-import { RecordRepository } from './keys/record.repository.js';
+import { Attempts } from './core/attempt/attempts.js';
+import { Database } from './core/database/database.js';
+import type { Identifier } from './core/idempotency.options.js';
 import { needsExternal, type EntryDraft } from './ledger/claim/entry-draft.js';
-import { LedgerClaims } from './ledger/claim/ledger-claims.js';
-import { EntryRepository } from './ledger/storage/entry.repository.js';
+import { draftOf } from './ledger/claim/ledger-policies.js';
+import { Erasure, type ErasureResult } from './ledger/erasure.js';
 import { ANONYMOUS } from './protocol/identity.js';
-import { AmbientTransaction } from './transaction/ambient-transaction.js';
-import { JobTransport } from './transports/jobs/job.transport.js';
-import type { RunOptions } from './transports/jobs/run.options.js';
+import { AmbientTransaction } from './core/transaction/ambient-transaction.js';
+import { JobTransport } from './core/transports/jobs/job.transport.js';
+import type { RunOptions } from './core/transports/jobs/run.options.js';
 
 /** The attempt that the calling code runs in. */
 export interface CurrentAttempt {
@@ -29,8 +28,8 @@ export interface CurrentAttempt {
    */
   downstreamKey(name: string): string;
   /**
-   * With `ledger.external`: says that the provider refused the call `name`, by default the
-   * latest, so that it is not in doubt. Give the name if calls are out side by side.
+   * With `ledger.external`: says that the provider refused the call `name`, so that it is not in
+   * doubt. Without `name` it means the only call that is open: if there are several, all stay unknown.
    *
    * No request under that key may have acted. If the handler makes another call that is not
    * refused, an error still leaves the operation `unknown`.
@@ -45,9 +44,8 @@ export class IdempotencyService {
   constructor(
     private readonly database: Database,
     private readonly ambient: AmbientTransaction,
-    private readonly records: RecordRepository,
-    private readonly ledger: LedgerClaims,
-    private readonly entries: EntryRepository,
+    private readonly attempts: Attempts,
+    private readonly erasure: Erasure,
     private readonly jobs: JobTransport,
   ) {}
 
@@ -69,14 +67,14 @@ export class IdempotencyService {
 
   /** The attempt that the caller runs in, or `undefined` outside one. */
   current(): CurrentAttempt | undefined {
-    const transaction = this.ambient.current();
-    if (!transaction) return undefined;
-    const { operation, delivery } = transaction;
+    const running = this.attempts.current();
+    if (!running) return undefined;
+    const { operation } = running;
+    const delivery = running.accepted?.delivery;
     const draftFor = (caller: string): EntryDraft => {
-      const draft = this.ledger.draftOf(delivery);
+      const draft = draftOf(running);
       if (!draft) throw needsExternal(caller, operation.name);
-      // An attempt that has timed out must not go on to call the provider.
-      transaction.assertUsable();
+      running.assertMayCall();
       return draft;
     };
     const attempt: Omit<CurrentAttempt, 'manager'> = {
@@ -87,7 +85,7 @@ export class IdempotencyService {
       providerRefused: (name) => draftFor('providerRefused()').providerRefused(name),
     };
     // Not enumerable, so that the attempt can still be logged or sent as JSON.
-    const get = (): EntityManager => this.ambient.managerOf(transaction);
+    const get = (): EntityManager => this.ambient.managerOf(running.root);
     return Object.defineProperty(attempt, 'manager', { get }) as CurrentAttempt;
   }
 
@@ -125,14 +123,13 @@ export class IdempotencyService {
   }
 
   /**
-   * Erases the account's stored responses and says how many there were. Its keys stay taken, so no
-   * retry runs again. What `ledger.describe` gave is erased too, and is not counted.
+   * Erases the account's stored responses, its titles, the reasons of its effects and decisions, and
+   * its payloads, except those that are still to be sent. `'anonymous'` stands for all guests, and for
+   * effects that were enqueued without a key. Its keys stay taken, so no retry runs again.
    *
-   * It reads the whole table in batches, and misses an attempt that commits after it.
+   * It reads the whole table of records in batches, and misses an attempt that commits after it.
    */
-  async eraseResponses(account: Identifier): Promise<number> {
-    const name = textOf(account, 'The account');
-    await this.entries.eraseDescriptions(name);
-    return this.records.eraseResponses(name);
+  eraseResponses(account: Identifier): Promise<ErasureResult> {
+    return this.erasure.erase(account);
   }
 }

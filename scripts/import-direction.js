@@ -2,34 +2,39 @@ import { dirname, join, relative, resolve, sep } from 'node:path';
 
 const lib = join(import.meta.dirname, '../lib');
 
-/** Code in lib/ imports only from its own row and the rows above it. */
+/** A folder of lib/ imports only from itself and from those before it. So `core` knows no feature. */
 const LAYERS = [
-  ['protocol'],
-  ['idempotency.options', 'idempotency.error', 'idempotency.events', 'idempotency.tokens'],
-  ['operation'],
-  ['database'],
-  ['transaction'],
-  ['storage'],
-  ['keys'],
-  ['ledger'],
-  ['outbox'],
-  ['execution'],
-  ['transports'],
-  ['console'],
-  ['client'],
-  ['testing'],
+  'protocol',
+  'core',
+  'core/operation',
+  'core/delivery',
+  'core/dialects',
+  'core/transaction',
+  'core/database',
+  'core/keys',
+  'core/leases',
+  'core/attempt',
+  'core/publishers',
+  'core/transports',
+  'core/discovery',
+  'migrations',
+  'ledger',
+  'outbox',
+  'console',
+  'client',
+  'testing',
 ];
 
 /** These run where Nest and TypeORM are not installed. */
 const STANDALONE = ['protocol', 'client'];
 const FRAMEWORK = /^(@nestjs\/|(typeorm|rxjs|reflect-metadata)($|\/))/;
 
-/** Files at the root of lib/ wire the rest together, so they share the last row. */
+/** Files at the root of lib/ wire the rest together, so they may import from every folder. */
 function place(path) {
-  const [first, ...rest] = relative(lib, path).split(sep);
-  const name = first.replace(/\.[jt]s$/, '');
-  const rank = LAYERS.findIndex((names) => names.includes(name));
-  return { name, rank: rank < 0 ? LAYERS.length - 1 : rank, unlisted: rank < 0 && rest.length > 0 };
+  const [first, second] = relative(lib, dirname(path)).split(sep);
+  const name = first === 'core' && second ? `core/${second}` : first;
+  const rank = LAYERS.indexOf(name);
+  return { name, rank: rank < 0 ? LAYERS.length - 1 : rank, unlisted: rank < 0 && name !== '' };
 }
 
 function fault(file, specifier) {
@@ -48,7 +53,7 @@ function fault(file, specifier) {
   }
   return (
     to.rank > from.rank &&
-    `${from.name} may not import from ${to.name}. Declare an interface here and let the module wire it.`
+    `${from.name} may not import from ${to.name || 'the root'}. Declare an interface here and let the module wire it.`
   );
 }
 

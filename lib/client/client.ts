@@ -32,7 +32,8 @@ export interface IdempotentClient {
    */
   prepare(input: InstructionInput): Instruction;
   /**
-   * Sends an instruction for as long as that is safe. It rejects only for invalid arguments.
+   * Sends an instruction for as long as that is safe. It rejects only for invalid arguments, such
+   * as an operation that the server's contract does not list.
    *
    * Pauses double from 200 ms to 5 s, are shortened at random by up to half, and come on top of
    * `Retry-After`. If a pause would pass the deadline, the call ends at once. The app's own 409 and

@@ -57,9 +57,9 @@ export class Delivery {
 
   async #readContract(): Promise<void> {
     const { requester } = this;
-    const published = await requester.server.contract((url) => requester.read(url));
-    const contract = published?.operations[requester.instruction.operation];
-    if (!contract?.window) return;
+    const { server, instruction } = requester;
+    const contract = await server.contractOf(instruction.operation, (url) => requester.read(url));
+    if (!contract) return;
     this.contract = contract;
     this.window = contract.window.duration;
     this.header = contract.header ?? HEADERS.key;

@@ -1,7 +1,7 @@
 import { isKey, KEY_SYNTAX } from '../protocol/key.js';
 
 export interface InstructionInput {
-  /** The name in the route's `@Idempotent`. */
+  /** The name in the route's `@Idempotent`, or else its method and path, as in `POST /api/orders/:id`. */
   operation: string;
   /** Derived from the business ids, so that the same decision always has the same key. */
   key: string;

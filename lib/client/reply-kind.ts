@@ -37,19 +37,23 @@ export function classifyReply(reply: Reply, contract: OperationContract | undefi
   const { status } = reply;
   const external = Boolean(contract?.external);
   const unclear: ReplyKind = { kind: 'unclear', otherwise: ['uncertain', 'unconfirmed'] };
+  const spent: ReplyKind = { kind: 'final', conclusion: ['uncertain', 'unsettled'] };
+  // A handler that is not in a transaction may have written before an error, or go on after it.
+  // A guest's never is in one.
+  const undoesAll = !external && contract?.ambient !== false && !contract?.acceptsGuests;
 
   if (hasFlag(reply, 'replayed')) {
     if (status < 400) return { kind: 'final', conclusion: ['succeeded', 'replayed'] };
-    return status < 500 && !external
-      ? { kind: 'final', conclusion: ['failed', 'refused'] }
-      : unclear;
+    // Such an error is stored when its attempt did something that no rollback undid.
+    if (isTransient(reply)) return spent;
+    return external ? unclear : { kind: 'final', conclusion: ['failed', 'refused'] };
   }
   if (status >= 200 && status < 300)
     return { kind: 'final', conclusion: ['succeeded', 'executed'] };
   // A redirect is the handler's success or a gateway's login page. Browsers show it as status 0.
   if (status < 400) return unclear;
 
-  switch ((reply.body as Partial<IdempotencyProblem> | null)?.code) {
+  switch (problemCodeOf(reply)) {
     case 'idempotency_key_in_progress':
       return { kind: 'transient', harmless: false };
     case 'idempotency_busy':
@@ -57,8 +61,9 @@ export function classifyReply(reply: Reply, contract: OperationContract | undefi
     // The writes are undone, but only the contract can say that no other system was called.
     case 'idempotency_timeout':
     case 'idempotency_rolled_back':
-    case 'idempotency_response_too_large':
-      return { kind: 'transient', harmless: contract?.external === null };
+      return { kind: 'transient', harmless: !!contract && undoesAll };
+    case 'idempotency_interrupted':
+      return spent;
     case 'idempotency_operation_held':
       return { kind: 'unclear', otherwise: ['held', 'review'] };
     case 'idempotency_key_reused':
@@ -71,8 +76,13 @@ export function classifyReply(reply: Reply, contract: OperationContract | undefi
       return unclear;
     default:
       if (!isTransient(reply)) return { kind: 'refusal' };
-      return { kind: 'transient', harmless: !external && (status === 425 || status === 429) };
+      return { kind: 'transient', harmless: undoesAll && (status === 425 || status === 429) };
   }
+}
+
+/** Under `formatProblem` the body is the app's own, and a header has the code. */
+function problemCodeOf({ headers, body }: Reply): string | undefined {
+  return headers.get(HEADERS.problem) ?? (body as Partial<IdempotencyProblem> | null)?.code;
 }
 
 /** `undefined` for `not_found`, whose meaning depends on the instruction's age. */

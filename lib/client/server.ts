@@ -1,5 +1,6 @@
-import type { IdempotencyContract } from '../protocol/contract.js';
+import type { IdempotencyContract, OperationContract } from '../protocol/contract.js';
 import { parseHttpDate } from '../protocol/http-date.js';
+import { scopeOfRoute } from '../protocol/route-scope.js';
 import type { IdempotentClientOptions } from './client.options.js';
 import type { Instruction } from './instruction.js';
 import type { Reply } from './outcome.js';
@@ -34,15 +35,24 @@ export class Server {
     return new URL(['operations', operation, key].map(encodeURIComponent).join('/'), beside).href;
   }
 
-  async contract(
+  /** `undefined` if the server publishes none. It throws if that has no such operation. */
+  async contractOf(
+    operation: string,
     read: (url: string) => Promise<unknown>,
-  ): Promise<IdempotencyContract | undefined> {
-    if (this.cached && Math.abs(Date.now() - this.cached.readAt) < CONTRACT_LIFETIME) {
-      return this.cached.contract;
-    }
+  ): Promise<OperationContract | undefined> {
+    const { cached } = this;
+    const isFresh = cached && Math.abs(Date.now() - cached.readAt) < CONTRACT_LIFETIME;
+    // A deploy may have added the operation since, so only a new copy can say that it is missing.
+    const known = isFresh && findOperation(cached.contract, operation);
+    if (known) return known;
+
     const contract = (this.contractUrl && (await read(this.contractUrl))) as IdempotencyContract;
     this.cached = contract?.operations ? { contract, readAt: Date.now() } : undefined;
-    return this.cached?.contract;
+    const found = this.cached && findOperation(contract, operation);
+    if (found || !this.cached) return found;
+    throw new TypeError(
+      `The server publishes no operation "${operation}", so nothing was sent. Give a name from ${this.contractUrl}.`,
+    );
   }
 
   /** Rejects if the reply is lost, or breaks off. */
@@ -70,6 +80,15 @@ export class Server {
     const time = parseHttpDate(value);
     return time && Math.max(0, time - this.clock.now());
   }
+}
+
+/** A saved instruction may have the name that its route had before a deploy. */
+function findOperation(
+  { operations, aliases }: IdempotencyContract,
+  name: string,
+): OperationContract | undefined {
+  const names = [name, aliases?.[scopeOfRoute(name)] ?? '', aliases?.[name] ?? ''];
+  return names.map((each) => operations[each]).find((contract) => contract?.window);
 }
 
 function baseOf(baseUrl: string | URL): URL {

@@ -5,4 +5,5 @@ export const HEADERS = {
   intent: 'Idempotency-Intent',
   replayed: 'Idempotent-Replayed',
   reconciled: 'Idempotent-Reconciled',
+  problem: 'Idempotency-Problem',
 } as const;

@@ -1,8 +1,10 @@
 import { isMap, isSet } from 'node:util/types';
 
-/** A private field in a class's source: as written, or as TypeScript, SWC, Babel or esbuild emit it. */
-const PRIVATE_FIELD =
-  /\bthis\.#[\w$]+(?![\w$(])|\.set\(this,|private_field_init\(this|PrivateFieldInitSpec\(this|privateAdd\d*\(this/;
+/** A private field as SWC, Babel or esbuild emit it for a target that has none. */
+const COMPILED_FIELD = /private_field_init\(this|PrivateFieldInitSpec\(this|privateAdd\d*\(this/;
+
+/** A string, a spread, a bracket or a comma. */
+const ARGUMENT_TOKEN = /(["'`])(?:\\.|(?!\1)[^\\])*\1|\.\.\.|[()[\]{}]|,(?!\s*\))/g;
 
 const NAMED_VALUES = /^\[object (FormData|Headers|URLSearchParams)\]$/;
 
@@ -34,10 +36,40 @@ function hasPrivateFields(prototype: object | null): boolean {
   if (!prototype) return false;
   let found = privateFieldsOf.get(prototype);
   if (found === undefined) {
+    const source = String(prototype.constructor);
     found =
-      PRIVATE_FIELD.test(String(prototype.constructor)) ||
+      declaresPrivateField(source) ||
+      COMPILED_FIELD.test(source) ||
+      keepsStateInMap(source) ||
       hasPrivateFields(Object.getPrototypeOf(prototype) as object | null);
     privateFieldsOf.set(prototype, found);
   }
   return found;
+}
+
+/** A private method holds no state, and a comment that names a field does not declare it. */
+function declaresPrivateField(source: string): boolean {
+  const namesIn = (pattern: RegExp): string[] => source.match(pattern) ?? [];
+  const declared = namesIn(/(?<!\.|static\s+)#[\p{ID_Continue}$]+(?![\p{ID_Continue}$]|\s*\()/gu);
+  const used = namesIn(/(?<=\.)#[\p{ID_Continue}$]+(?![\p{ID_Continue}$(])/gu);
+  return used.some((name) => declared.includes(name));
+}
+
+/**
+ * `map.set(this, value)` is how TypeScript emits a private field, and how one is written by hand.
+ * With one more argument, as in `Reflect.set` or lodash's, the call sets an ordinary property.
+ */
+function keepsStateInMap(source: string): boolean {
+  const calls = source.split(/\.set\(\s*this\s*,/).slice(1);
+  return calls.some(endsAfterOneArgument);
+}
+
+function endsAfterOneArgument(call: string): boolean {
+  let depth = 0;
+  for (const [token] of call.matchAll(ARGUMENT_TOKEN)) {
+    if (depth === 0 && (token === ',' || token === '...')) return false;
+    if ('([{'.includes(token)) depth++;
+    if (')]}'.includes(token) && --depth < 0) break;
+  }
+  return true;
 }

@@ -14,17 +14,17 @@ export const PROBLEMS = {
   idempotency_first_sent_invalid: { status: 400, title: 'Invalid Idempotency-First-Sent' },
   idempotency_business_id_invalid: { status: 400, title: 'Invalid business id' },
   idempotency_key_in_progress: { status: 409, title: 'Attempt in progress', retryAfter: 1 },
-  idempotency_response_erased: { status: 410, title: 'Stored response erased' },
+  idempotency_response_erased: { status: 410, title: 'Response not kept' },
   idempotency_upload_too_large: { status: 413, title: 'Upload too large' },
   idempotency_key_reused: { status: 422, title: 'Idempotency key reused' },
   idempotency_key_expired: { status: 422, title: 'Idempotency key expired' },
   idempotency_operation_exists: { status: 422, title: 'Operation already exists' },
   idempotency_intent_invalid: { status: 422, title: 'Invalid intent' },
   idempotency_operation_held: { status: 423, title: 'Operation held for review' },
-  idempotency_response_too_large: { status: 500, title: 'Response too large to record' },
   idempotency_record_unreadable: { status: 500, title: 'Record unreadable' },
   idempotency_rolled_back: { status: 500, title: 'Attempt rolled back' },
   idempotency_outcome_unknown: { status: 500, title: 'Outcome unknown' },
+  idempotency_interrupted: { status: 500, title: 'Attempt interrupted' },
   idempotency_busy: { status: 503, title: 'No connection available', retryAfter: 1 },
   idempotency_timeout: { status: 503, title: 'Attempt timed out' },
 } as const satisfies Record<string, ProblemKind>;
@@ -43,7 +43,7 @@ export interface IdempotencyProblem {
   status: number;
   detail: string;
   code: IdempotencyProblemCode;
-  /** On a late problem, where the status routes are mounted: the path of the operation's status. */
+  /** On a problem about an earlier attempt, where the status routes are mounted: the path of the operation's status. */
   statusUrl?: string;
 }
 

@@ -1,7 +1,13 @@
 import { Controller, Post } from '@nestjs/common';
 import { createHash } from 'node:crypto';
-import { IdempotencyRecord, IdempotencyService, Idempotent } from 'nestjs-typeorm-idempotency';
-import { databases, useApp } from '../support/index.js';
+import {
+  EffectHandler,
+  EffectOutbox,
+  IdempotencyRecord,
+  IdempotencyService,
+  Idempotent,
+} from 'nestjs-typeorm-idempotency';
+import { databases, until, useApp } from '../support/index.js';
 
 class Money {
   readonly #cents: number;
@@ -34,6 +40,49 @@ class CompiledMoney {
     amounts.set(this, cents);
   }
 }
+
+class Labelled {
+  constructor(cents: number) {
+    amounts.set(this, Number(['a,b', cents].join(',)').length));
+  }
+}
+
+const paths = { set: (target, path, value) => (target[path] = value) };
+
+/** Each way to fill a DTO leaves its state in ordinary properties. */
+const DTOS = {
+  'Reflect.set': class {
+    constructor(data) {
+      for (const name of Object.keys(data)) Reflect.set(this, name, data[name]);
+    }
+  },
+  'Reflect.set and a spread': class {
+    constructor(data) {
+      for (const entry of Object.entries(data)) Reflect.set(this, ...entry);
+    }
+  },
+  "a library's set": class {
+    constructor(data) {
+      paths.set(this, ['cents'].join(','), data.cents);
+    }
+  },
+  'Object.assign': class {
+    constructor(data) {
+      Object.assign(this, data, { note: 'once this.#cents' });
+    }
+  },
+  'a private method': class Filled {
+    static #names = ['cents'];
+
+    constructor(data) {
+      Filled.#names.forEach(this.#fill.bind(this, data));
+    }
+
+    #fill(data, name) {
+      this[name] = data[name];
+    }
+  },
+};
 
 class Line {
   constructor(readonly count: number) {
@@ -84,6 +133,7 @@ describe('an input with state that its properties do not show', () => {
     ['Money', new Money(5)],
     ['Fee', new Fee(5)],
     ['CompiledMoney', new CompiledMoney(5)],
+    ['Labelled', new Labelled(5)],
     ['Prices', new Prices()],
     ['Itinerary', new Itinerary()],
     ['RegExp', /a/],
@@ -122,16 +172,56 @@ describe('an input with state that its properties do not show', () => {
     await expect(run(key, second)).rejects.toMatchObject({ code: 'idempotency_key_reused' });
   });
 
+  it.each(Object.entries(DTOS))('is not suspected in a DTO that %s fills', async (key, Dto) => {
+    expect(await run(key, new Dto({ cents: 5 }))).toBe(1);
+    expect(await run(key, new Dto({ cents: 5 }))).toBe(1);
+    await expect(run(key, new Dto({ cents: 6 }))).rejects.toMatchObject({
+      code: 'idempotency_key_reused',
+    });
+  });
+
   it('still replays what version 0.1.0 recorded for it', async () => {
     await run('released', 'a placeholder');
     const released = '""\n{}\n{}\n{"match":{},"total":{"currency":"EUR"}}\n[]';
     const digest = createHash('sha256').update(released).digest();
     await app.dataSource
       .createQueryBuilder()
-      .update(IdempotencyRecord, { fingerprint: `1::${digest.toString('base64url', 0, 24)}` })
+      .update(IdempotencyRecord, {
+        fingerprint: `1::${digest.toString('base64url', 0, 24)}`,
+        response: { headers: {}, text: '1' },
+      })
       .execute();
 
     expect(await run('released', { total: new Money(5), match: /a/ })).toBe(1);
     expect(runs).toBe(1);
+  });
+});
+
+describe("an effect's payload", () => {
+  const received = [];
+
+  @EffectHandler('echo', { authority: 'echo', window: 0 })
+  class Echo {
+    deliver({ payload }) {
+      received.push(payload);
+      return Promise.resolve({ reference: 'echo' });
+    }
+  }
+
+  const app = useApp({ database: databases[0] }, { providers: [Echo] });
+  const enqueue = (key: string, payload: unknown) =>
+    app.nest
+      .get(IdempotencyService)
+      .run({ account: 'alice', operation: 'bill', key }, () =>
+        app.nest.get(EffectOutbox).enqueue('echo', payload),
+      );
+
+  it('may be any ordinary DTO', async () => {
+    for (const [key, Dto] of Object.entries(DTOS)) await enqueue(key, new Dto({ cents: 5 }));
+    await until(() => expect(received.map(({ cents }) => cents)).toEqual([5, 5, 5, 5, 5]));
+  });
+
+  it.each([new Money(5), new CompiledMoney(5)])('may not hide its state: %#', async (payload) => {
+    await expect(enqueue('hidden', payload)).rejects.toThrow(payload.constructor.name);
   });
 });

@@ -29,7 +29,7 @@ const caught = (promise: Promise<unknown>) =>
 
 describeEach(databases, 'run()', (database) => {
   const app = useApp({ database }, { entities: [Invoice] });
-  const { run, written } = jobsOf(app);
+  const { service, run, written } = jobsOf(app);
   afterEach(() => app.expectNothingHeld());
 
   it('writes once and gives the same result again', async () => {
@@ -108,11 +108,30 @@ describeEach(databases, 'run()', (database) => {
   });
 
   it('rolls back a result that cannot be recorded', async () => {
-    const large = await caught(run('bad', () => 'x'.repeat(99), { maxResponseBytes: 100 }));
-    expect(large.code).toBe('idempotency_response_too_large');
     await expect(run('bad', () => ({ later: Promise.resolve() }))).rejects.toThrow('a Promise');
     expect(await written('bad')).toBe(0);
-    expect(await run('bad', () => 'x'.repeat(98), { maxResponseBytes: 100 })).toHaveLength(98);
+  });
+
+  it('commits and returns a result above maxResponseBytes, which a retry does not get', async () => {
+    const sized = (key: string, length: number) =>
+      run(key, () => 'x'.repeat(length), { maxResponseBytes: 100 });
+
+    expect(await sized('large', 99)).toHaveLength(99);
+    expect((await caught(sized('large', 99))).code).toBe('idempotency_response_erased');
+    expect(await written('large')).toBe(1);
+    for (const _ of [1, 2]) expect(await sized('fits', 98)).toHaveLength(98);
+  });
+
+  it('records the error of a job whose write no rollback undoes, and only of such a job', async () => {
+    const options = { operation: 'invoices.import', ambient: false };
+    const failure = new Error('Imported 1 line.');
+    const early = service().run({ account: 'alice', key: 'spent', ...options }, throwing(failure));
+    expect(await caught(early)).toBe(failure);
+
+    for (const rest of [throwing(failure), undefined]) {
+      expect((await caught(run('spent', rest, options))).message).toBe('Imported 1 line.');
+    }
+    expect(await written('spent')).toBe(1);
   });
 
   it('rolls back past its timeout', async () => {

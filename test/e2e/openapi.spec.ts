@@ -81,6 +81,20 @@ describe('the OpenAPI document', () => {
     expect(operation['x-idempotency'].window.duration).toBe(86_400_000);
   });
 
+  it.each(['/required', '/booked'])(
+    'tells of a spent key and an answer that is not kept on %s',
+    (path) => {
+      const { responses } = paths()[path].post;
+
+      expect(codes(responses[410])).toEqual(['idempotency_response_erased']);
+      expect(codes(responses[500])).toContain('idempotency_interrupted');
+      expect(responses[500].headers).toHaveProperty('Idempotent-Replayed');
+      expect(responses[500].content['application/problem+json'].schema.properties).toHaveProperty(
+        'statusUrl',
+      );
+    },
+  );
+
   it("follows the route's options and method", () => {
     const { parameters, responses } = paths()['/required'].post;
 
@@ -101,6 +115,11 @@ describe('the OpenAPI document', () => {
       window: { startsAt: 'commit', duration: 86_400_000 },
       fingerprint: ['method', 'params', 'selection', 'files'],
       recordedErrors: [[402, 402]],
+      ambient: true,
+      spentKey: {
+        recordedErrors: [[400, 599]],
+        unanswered: { status: 500, code: 'idempotency_interrupted' },
+      },
       concurrent: { status: 409, code: 'idempotency_key_in_progress' },
       afterWindow: 'hold',
       retention: { startsAt: 'release', duration: 30 * 86_400_000 },

@@ -33,7 +33,7 @@ describe('what a delivery reports', () => {
 
   async function deliverEach(key: string): Promise<void> {
     await run(key, () => Promise.reject(new Error('secret')));
-    await run(key, () => 'secret', { maxResponseBytes: 1 });
+    await run(`${key}-late`, () => new Promise(() => undefined), { timeout: 1 });
     await run(key, () => 'secret');
     await run(key, () => 'secret');
     await run(key, () => 'secret', { input: 'secret' });
@@ -43,7 +43,7 @@ describe('what a delivery reports', () => {
   }
   const outcomes = [
     { outcome: 'rolled_back' },
-    { outcome: 'refused', code: 'idempotency_response_too_large' },
+    { outcome: 'refused', code: 'idempotency_timeout' },
     { outcome: 'committed' },
     { outcome: 'replayed' },
     { outcome: 'refused', code: 'idempotency_key_reused' },

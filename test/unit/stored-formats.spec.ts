@@ -1,4 +1,10 @@
-import { Keyring } from '../../lib/keys/keyring.js';
+import { digestOf } from '../../lib/core/delivery/digests.js';
+import { callerKeyOf } from '../../lib/core/keys/caller-key.js';
+import { originHashesOf } from '../../lib/core/keys/stored-origin.js';
+import type { Delivery } from '../../lib/core/operation/delivery.js';
+import { commitmentOf } from '../../lib/ledger/commitments.js';
+import { scopeOfRoute } from '../../lib/protocol/route-scope.js';
+import { Keyring } from '../../lib/core/keys/keyring.js';
 import { openDescription } from '../../lib/ledger/description.js';
 import {
   businessScopeOf,
@@ -7,43 +13,68 @@ import {
   effectKeyOf,
   followUpOriginOf,
   intentIdOf,
+  scopeAtHost,
 } from '../../lib/ledger/identities.js';
-import { openReason } from '../../lib/outbox/reason.js';
-import { openPayload } from '../../lib/outbox/payload.js';
-import { contractOf } from '../../lib/operation/operation.contract.js';
-import { resolveOperation } from '../../lib/operation/operation.js';
-import { digestContent } from '../../lib/protocol/fingerprint.js';
+import { openReason } from '../../lib/outbox/storage/reason.js';
+import { openPayload } from '../../lib/outbox/storage/payload.js';
+import { contractOf } from '../../lib/core/operation/operation.contract.js';
+import { resolveOperation } from '../../lib/core/operation/operation.js';
 import { keyId, tagOf } from '../../lib/protocol/identity.js';
 
 // Rows outlive releases. If one of these changes, a retry that spans an upgrade runs again or is
 // refused. The values were worked out apart from this code.
 describe('stored formats', () => {
   const secret = 'k'.repeat(32);
-  const digest = digestContent({
-    method: 'POST',
-    params: { id: '7' },
-    query: { dry: '1' },
-    body: { sku: 'libro é', quantity: 1 },
-  });
 
   it("keep a key's id and an account's tag", () => {
     expect(keyId('alice', 'orders.create', 'order-1')).toBe('ccc1e8b22b9a673fd220d9faa478de54');
     expect(tagOf('alice')).toBe('1799774933764404752');
   });
 
-  it('keep the fingerprint, plain and keyed', () => {
-    expect(new Keyring(undefined, '').fingerprint(digest)).toBe(
-      '1::aZVgkh9erE_4TiO3Z-zrwJuW9R8Zig0j',
-    );
-    expect(new Keyring([secret], '').fingerprint(digest)).toBe(
-      '1:77d4a455:ykFUPgP2DedzdEa_YW9L-gf2zOGh5gCy',
-    );
+  const callerKey = callerKeyOf({ account: 'alice', key: 'order-1' });
+  const delivery = digestOf({
+    method: 'POST',
+    params: { id: '7' },
+    query: { dry: '1' },
+    body: { sku: 'libro é', quantity: 1 },
   });
 
-  it('say nothing of a fingerprint of a later version', () => {
-    const keyring = new Keyring(undefined, '');
+  it('read the fingerprints of formats 1 and 2, plain and keyed', () => {
+    const compare = (stored: string) =>
+      new Keyring([secret], '').compare(stored, delivery, callerKey);
 
-    expect(keyring.compare(keyring.fingerprint(digest).replace('1', '2'), digest)).toBe('unknown');
+    expect(compare('1::aZVgkh9erE_4TiO3Z-zrwJuW9R8Zig0j')).toBe('same');
+    expect(compare('1:77d4a455:ykFUPgP2DedzdEa_YW9L-gf2zOGh5gCy')).toBe('same');
+    expect(compare('3::aZVgkh9erE_4TiO3Z-zrwJuW9R8Zig0j')).toBe('unknown');
+  });
+
+  it("keep what is keyed from the caller's key", () => {
+    const keyring = new Keyring(undefined, '');
+    const origin = { parts: { host: 'a.test' } };
+    const request = {
+      ...delivery,
+      account: 'alice',
+      key: 'order-1',
+      origin,
+    } as unknown as Delivery;
+
+    expect(callerKey.cipher.toString('hex')).toBe(
+      'c26f90567ce3a8d09a577232bb384a5894d59f9a73b9621e2f6c611dbb439ca0',
+    );
+    expect(keyring.fingerprint(delivery.digest, callerKey)).toBe(
+      '2:k:ivRGWOgJWc3fcDiNc3KSurM5Zvzg_BIW',
+    );
+    expect(commitmentOf(keyring, 'entry', request)).toBe(
+      '2:k:ivRGWOgJWc3fcDiNc3KSurM5Zvzg_BIW:C3-P5MUxX4WangB0yrQKxD',
+    );
+    expect(originHashesOf(request)).toEqual({ host: 'hmKkZ2skVA-' });
+  });
+
+  it("keep a route's scope, and that of a host", () => {
+    expect(scopeOfRoute('POST :tenant.test/a/:id/*rest v1')).toBe('POST :.test/a/:/* v1');
+    expect(scopeOfRoute('POST /a/:id\\:cancel')).toBe('POST /a/:\\:cancel');
+    expect(scopeOfRoute('orders:create')).toBe('orders:create');
+    expect(scopeAtHost('pay', ['alice'])).toBe('pay\t1799774933764404752');
   });
 
   it('open what an earlier release sealed', () => {

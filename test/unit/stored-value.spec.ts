@@ -1,8 +1,8 @@
 import { ConflictException } from '@nestjs/common';
 import { RpcException } from '@nestjs/microservices';
 import fc from 'fast-check';
-import { decodeError, encodeError } from '../../lib/transports/stored-error.js';
-import { decodeValue, encodeValue } from '../../lib/transports/stored-value.js';
+import { decodeError, encodeError } from '../../lib/core/transports/stored-error.js';
+import { decodeValue, encodeValue } from '../../lib/core/transports/stored-value.js';
 
 const again = (value: unknown) => decodeValue(encodeValue(value));
 

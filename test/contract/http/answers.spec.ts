@@ -14,13 +14,9 @@ import {
   Orders,
   withOrders,
 } from './orders.js';
+import { takeOver } from './streams.js';
 
 const BINARY = Buffer.from([0, 255, 254, 128, 10, 13]);
-
-function takeOver(response) {
-  response.hijack?.();
-  return response.raw ?? response;
-}
 
 @Controller()
 class AnswersController {
@@ -163,70 +159,75 @@ class AnswersController {
   }
 }
 
-describeEach(httpTargets, 'every way to answer', (target) => {
-  const app = useApp(target, { ...withOrders, controllers: [AnswersController] });
-  emptyOrdersBeforeEach(app);
+describe.each([true, false])('with `ambient: %s`,', (ambient) => {
+  describeEach(httpTargets, 'every way to answer', (target) => {
+    const app = useApp(target, {
+      ...withOrders,
+      controllers: [AnswersController],
+      idempotency: { ambient },
+    });
+    emptyOrdersBeforeEach(app);
 
-  it.each([
-    ['promise', 201, /^{"sku":"é-.{36}"}$/],
-    ['observable', 201, /^{"sku":"é-.{36}"}$/],
-    ['text', 201, /^é-.{36}$/],
-    ['nothing', 201, /^$/],
-    ['no-content', 204, /^$/],
-    ['file', 201, /^\0.*é-.{36}$/s],
-    ['send', 202, /^{"sku":"é-.{36}"}$/],
-    ['return-send', 202, /^{"sku":"é-.{36}"}$/],
-    ['send-later', 202, /^{"sku":"é-.{36}"}$/],
-    ['send-then-throw', 202, /^{"sku":"é-.{36}"}$/],
-    ['write', 202, /^éé-.{36}$/],
-    ['raw', 202, /^é-.{36}$/],
-    ['pipe', 201, /^é-.{36}\0/],
-    ['pipeline', 201, /^é-.{36}\0/],
-    ['send-file', 201, /@nestjs\/common/],
-  ])('replays /%s', async (path, status, body) => {
-    const first = await expectReplay(app, `/${path}`);
+    it.each([
+      ['promise', 201, /^{"sku":"é-.{36}"}$/],
+      ['observable', 201, /^{"sku":"é-.{36}"}$/],
+      ['text', 201, /^é-.{36}$/],
+      ['nothing', 201, /^$/],
+      ['no-content', 204, /^$/],
+      ['file', 201, /^\0.*é-.{36}$/s],
+      ['send', 202, /^{"sku":"é-.{36}"}$/],
+      ['return-send', 202, /^{"sku":"é-.{36}"}$/],
+      ['send-later', 202, /^{"sku":"é-.{36}"}$/],
+      ['send-then-throw', 202, /^{"sku":"é-.{36}"}$/],
+      ['write', 202, /^éé-.{36}$/],
+      ['raw', 202, /^é-.{36}$/],
+      ['pipe', 201, /^é-.{36}\0/],
+      ['pipeline', 201, /^é-.{36}\0/],
+      ['send-file', 201, /@nestjs\/common/],
+    ])('replays /%s', async (path, status, body) => {
+      const first = await expectReplay(app, `/${path}`);
 
-    expect(first.status).toBe(status);
-    expect(first.text).toMatch(body);
-    await app.expectNothingHeld();
-  });
+      expect(first.status).toBe(status);
+      expect(first.text).toMatch(body);
+      await app.expectNothingHeld();
+    });
 
-  it('replays a plain value', async () => {
-    expect((await expectReplay(app, '/value', {}, 0)).json.id).toHaveLength(36);
-  });
+    it('replays a plain value', async () => {
+      expect((await expectReplay(app, '/value', {}, 0)).json.id).toHaveLength(36);
+    });
 
-  it('replays a redirect', async () => {
-    const first = await expectReplay(app, '/redirect');
+    it('replays a redirect', async () => {
+      const first = await expectReplay(app, '/redirect');
 
-    expect(first.status).toBe(303);
-    expect(first.headers.location).toMatch(/^\/orders\/%C3%A9-/);
-  });
+      expect(first.status).toBe(303);
+      expect(first.headers.location).toMatch(/^\/orders\/%C3%A9-/);
+    });
 
-  it('replays @HttpCode and @Header, also one that is computed', async () => {
-    const first = await expectReplay(app, '/headers');
+    it('replays @HttpCode and @Header, also one that is computed', async () => {
+      const first = await expectReplay(app, '/headers');
 
-    expect(first.status).toBe(202);
-    expect(first.headers['content-type']).toMatch(/^text\/csv/);
-    expect(first.headers['x-receipt']).toBeDefined();
-  });
+      expect(first.status).toBe(202);
+      expect(first.headers['content-type']).toMatch(/^text\/csv/);
+      expect(first.headers['x-receipt']).toBeDefined();
+    });
 
-  it('keeps bytes that are no text, whatever their type says', async () => {
-    const first = await expectReplay(app, '/binary');
+    it('keeps bytes that are no text, whatever their type says', async () => {
+      const first = await expectReplay(app, '/binary');
 
-    expect(first.bytes).toEqual(BINARY);
-    expect(first.headers['content-disposition']).toBe('attachment');
-  });
+      expect(first.bytes).toEqual(BINARY);
+      expect(first.headers['content-disposition']).toBe('attachment');
+    });
 
-  it('sends a cookie with the first answer only, and never stores it', async () => {
-    const first = await app.post('/passthrough', { key: 'cookie' });
-    const retry = await app.post('/passthrough', { key: 'cookie' });
+    it('replays a cookie, and stores it so that it cannot be read', async () => {
+      const first = await app.post('/passthrough', { key: 'cookie' });
+      const retry = await app.post('/passthrough', { key: 'cookie' });
 
-    expect(first.headers['set-cookie']).toEqual(['session=secret']);
-    expect(retry.headers['set-cookie']).toBeUndefined();
-    expect(retry.headers.location).toBe(first.headers.location);
-    const stored = JSON.stringify(await app.dataSource.getRepository(IdempotencyRecord).find());
-    expect(stored).toContain(first.headers.location);
-    expect(stored).not.toContain('secret');
-    expect(await app.count(Order)).toBe(1);
+      expect(first.headers['set-cookie']).toEqual(['session=secret']);
+      expect(retry.headers['set-cookie']).toEqual(['session=secret']);
+      expect(retry.headers.location).toBe(first.headers.location);
+      const stored = JSON.stringify(await app.dataSource.getRepository(IdempotencyRecord).find());
+      expect(stored).not.toContain('secret');
+      expect(await app.count(Order)).toBe(1);
+    });
   });
 });

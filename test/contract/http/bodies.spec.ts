@@ -1,4 +1,4 @@
-import { Body, Controller, Post, Req, UseGuards } from '@nestjs/common';
+import { Body, Controller, Post, Req, Res, UseGuards } from '@nestjs/common';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { createHash, randomBytes, randomUUID } from 'node:crypto';
 import { once } from 'node:events';
@@ -20,6 +20,7 @@ const STREAM = { 'content-type': 'application/octet-stream' };
 const sha256 = (bytes: Buffer) => createHash('sha256').update(bytes).digest('hex');
 
 let gate: Gate;
+let reading: Promise<Buffer>;
 let arrived = deferred<PassThrough>();
 
 @Controller()
@@ -38,6 +39,13 @@ class BodiesController {
     await this.orders.place();
     await gate.pass();
     return sha256(await buffer(request.raw ?? request));
+  }
+
+  @Post('accepted')
+  @Idempotent('accepted', { ambient: false })
+  accepted(@Req() request, @Res({ passthrough: true }) response) {
+    const copy = (request.raw ?? request).pipe(new PassThrough());
+    reading = once(response.raw ?? response, 'close').then(() => buffer(copy));
   }
 
   @Post('text-kept')
@@ -219,25 +227,28 @@ describeEach(httpTargets, 'every way to ask', (target) => {
     expect(gate.arrivals).toBe(0);
   });
 
-  it.each(['while it sends', 'before the handler reads'])(
-    'frees the key of a client that hangs up %s',
-    async (when) => {
-      gate = new Gate();
-      const call = { key: randomUUID(), headers: STREAM };
-      const body = new PassThrough();
-      const pending = app.post('/stream', { ...call, body });
-      body.write(large);
-      const request = await arrived.promise;
-      if (when !== 'while it sends') await Promise.all([body.end(), gate.reached]);
-      pending.hangUp();
-      await once(request, 'close').catch(() => undefined);
-      gate.open();
+  it('frees the key of a client that hangs up while it sends', async () => {
+    const call = { key: randomUUID(), headers: STREAM };
+    const body = new PassThrough();
+    const pending = app.post('/stream', { ...call, body });
+    body.write(large);
+    const request = await arrived.promise;
+    pending.hangUp();
+    await once(request, 'close').catch(() => undefined);
 
-      const retry = await retryPast409(app, '/stream', { ...call, body: large });
-      expect([retry.text, retry.replayed]).toEqual([sha256(large), false]);
-      expect(await app.count(Order)).toBe(1);
-    },
-  );
+    const retry = await retryPast409(app, '/stream', { ...call, body: large });
+    expect([retry.text, retry.replayed]).toEqual([sha256(large), false]);
+    expect(await app.count(Order)).toBe(1);
+  });
+
+  it('lets a handler read on after it has answered', async () => {
+    const headers = { ...STREAM, connection: 'keep-alive' };
+    const pending = app.post('/accepted', { key: 'k', body: large, headers });
+
+    expect((await pending).status).toBe(201);
+    expect(sha256(await reading)).toBe(sha256(large));
+    pending.hangUp();
+  });
 
   it('keeps the connection after a body that the app never read', async () => {
     const agent = new Agent({ keepAlive: true, maxSockets: 1 });

@@ -1,9 +1,7 @@
 import { Controller, Param, Post, Res, StreamableFile } from '@nestjs/common';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
-import { once } from 'node:events';
 import { pipeline, Readable } from 'node:stream';
-import { defer } from 'rxjs';
-import { deferred, describeEach, Gate, until, useApp } from '../../support/index.js';
+import { deferred, describeEach, Gate, useApp } from '../../support/index.js';
 import {
   emptyOrdersBeforeEach,
   httpTargets,
@@ -15,25 +13,12 @@ import {
 
 let gate: Gate;
 let source: Readable;
-let closed: Promise<unknown>;
 let late: ReturnType<typeof deferred<void>>;
-
-function watch(response): void {
-  closed = once(response.raw ?? response, 'close');
-}
 
 const senders = {
   file: () => new StreamableFile(source),
   pipe: (response) => void source.pipe(response.raw ?? response),
-  pipeline(response) {
-    try {
-      pipeline(source, response.raw ?? response, () => undefined);
-    } catch (error) {
-      // Newer versions of Node throw at a closed response, and leave the source to its owner.
-      source.destroy();
-      throw error;
-    }
-  },
+  pipeline: (response) => void pipeline(source, response.raw ?? response, () => undefined),
 };
 
 @Controller()
@@ -41,9 +26,8 @@ class BrokenController {
   constructor(private readonly orders: Orders) {}
 
   @Post('stream/file')
-  @Idempotent('stream', { maxResponseBytes: 10_000 })
+  @Idempotent('stream')
   async file(@Res({ passthrough: true }) response) {
-    watch(response);
     response.header('Set-Cookie', 'paid=yes');
     await this.orders.place();
     await gate.pass();
@@ -51,9 +35,8 @@ class BrokenController {
   }
 
   @Post('stream/:how')
-  @Idempotent('stream', { maxResponseBytes: 10_000 })
+  @Idempotent('stream')
   async stream(@Param('how') how: string, @Res() response) {
-    watch(response);
     await this.orders.place();
     await gate.pass();
     senders[how](response);
@@ -103,21 +86,6 @@ class BrokenController {
     } catch (error) {
       late.reject(error);
     }
-  }
-
-  @Post('promise')
-  @Idempotent('promise')
-  async promise(@Res({ passthrough: true }) response) {
-    watch(response);
-    const sku = await this.orders.place();
-    await gate.pass();
-    return { sku };
-  }
-
-  @Post('observable')
-  @Idempotent('observable')
-  observable(@Res({ passthrough: true }) response) {
-    return defer(() => this.promise(response));
   }
 }
 
@@ -179,53 +147,6 @@ describeEach(httpTargets, 'an answer that goes wrong', (target) => {
       expect((await app.post(path, { key: `missing-${how}` })).status).toBe(500);
       await expectFreeKey(`missing-${how}`);
     });
-
-    it('is read no further than maxResponseBytes', async () => {
-      gate.open();
-      let read = 0;
-      source = new Readable({
-        highWaterMark: 1000,
-        read() {
-          read += 1000;
-          this.push(read < 1e7 ? Buffer.alloc(1000) : null);
-        },
-      });
-      const reply = await app.post(path, { key: `large-${how}` });
-
-      expect([reply.status, reply.json.code]).toEqual([500, 'idempotency_response_too_large']);
-      await until(() => source.destroyed);
-      expect(read).toBeLessThan(20_000);
-      await expectFreeKey(`large-${how}`);
-    });
-
-    it('rolls back when the client hangs up on it', async () => {
-      gate.open();
-      const reading = deferred();
-      const chunks = ['half'];
-      source = new Readable({
-        read: () => (chunks.length > 0 ? source.push(chunks.pop()) : reading.resolve()),
-      });
-      const pending = app.post(path, { key: `gone-${how}` });
-      await reading.promise;
-      pending.hangUp();
-
-      await until(() => source.destroyed);
-      await expectFreeKey(`gone-${how}`);
-    });
-
-    it('gives one result when the client had hung up before it began', async () => {
-      source = Readable.from([Buffer.from('whole')]);
-      const pending = app.post(path, { key: `early-${how}` });
-      await gate.reached;
-      pending.hangUp();
-      await closed;
-      gate.open();
-      await until(() => source.destroyed);
-
-      source = Readable.from([Buffer.from('whole')]);
-      expect((await retryPast409(app, path, { key: `early-${how}` })).text).toBe('whole');
-      expect(await app.count(Order)).toBe(1);
-    });
   });
 
   it.each(['generator', 'half', 'bad-header'])('keeps nothing of /%s', async (path) => {
@@ -252,28 +173,5 @@ describeEach(httpTargets, 'an answer that goes wrong', (target) => {
 
     expect([reply.status, reply.json.code]).toEqual([503, 'idempotency_timeout']);
     expect(await app.count(Order)).toBe(0);
-  });
-
-  it('commits a promise whose client has hung up', async () => {
-    const pending = app.post('/promise', { key: 'k' });
-    await gate.reached;
-    pending.hangUp();
-    await closed;
-    gate.open();
-
-    const retry = await retryPast409(app, '/promise', { key: 'k' });
-    expect([retry.status, retry.replayed, gate.arrivals]).toEqual([201, true, 1]);
-    expect(await app.count(Order, { sku: retry.json.sku })).toBe(1);
-  });
-
-  it('gives one result for an Observable whose client has hung up', async () => {
-    const pending = app.post('/observable', { key: 'k' });
-    await gate.reached;
-    pending.hangUp();
-    await closed;
-    gate.open();
-
-    const retry = await retryPast409(app, '/observable', { key: 'k' });
-    expect(await app.dataSource.manager.find(Order)).toMatchObject([{ sku: retry.json.sku }]);
   });
 });

@@ -227,7 +227,7 @@ describeEach(httpTargets, "the app's own enhancers", (target) => {
 
   it.each([
     ['to-502', 502],
-    ['to-success', 201],
+    ['to-success', 500],
   ])('keeps no write and frees the key on /%s', async (path, status) => {
     await app.post(`/api/${path}`, { key: 'k' });
     const again = await app.post(`/api/${path}`, { key: 'k' });

@@ -147,15 +147,16 @@ async function runsOf(app: TestApp, method: string, path: string, call: Call = {
   return (await app.count(Order)) - before;
 }
 
-describeEach(httpTargets, 'everyRoute', (target) => {
+describeEach(httpTargets, 'everyRoute with `ambient: true`', (target) => {
   const guards = [{ canActivate: () => true }];
   const app = useApp(target, {
     ...shop,
     idempotency: {
       everyRoute: true,
+      ambient: true,
       docsUrl: 'https://docs.example',
       routes,
-      console: { path: 'desk', guards, actor: () => 'staff' },
+      console: { path: 'desk', guards, authorize: () => true, actor: () => 'staff' },
     },
     configure: (nest) =>
       nest
@@ -164,24 +165,26 @@ describeEach(httpTargets, 'everyRoute', (target) => {
   });
   emptyOrdersBeforeEach(app);
 
-  it('names each POST and PATCH route by its declared path', async () => {
+  it('names each POST and PATCH route by the path that callers use', async () => {
     expect(Object.keys(await operationsOf(app, '/api/i/contract')).sort()).toEqual([
-      'PATCH /v2/orders/:id/pay',
-      'POST /v1/orders',
-      'POST /v1/orders/login',
-      `POST /v1/orders/${LONG}`.slice(0, 83) + '~b73e24774fc7ade8',
-      `POST /v1/orders/${LONG}`.slice(0, 83) + '~d63aeff8a5c54481',
-      'POST /v1/payments',
-      'POST /v1/payments/own',
-      'POST /v1/scoped',
-      'POST :tenant.example.test/admin/b%C3%BCcher',
+      'PATCH /api/v2/orders/:id/pay',
+      'POST /api/v1/orders',
+      'POST /api/v1/orders/login',
+      `POST /api/v1/orders/${LONG}`.slice(0, 83) + '~a0a991184b3fe8a1',
+      `POST /api/v1/orders/${LONG}`.slice(0, 83) + '~d6c2a725f5579397',
+      'POST /api/v1/payments',
+      'POST /api/v1/payments/own',
+      'POST /api/v1/scoped',
+      'POST :tenant.example.test/api/admin/b%C3%BCcher',
       'named',
     ]);
   });
 
   it('logs one line, with the route that it cannot protect', () => {
     expect(app.logs.map(({ text }) => text).filter((text) => text.includes('protected'))).toEqual([
-      expect.stringMatching(/^10 routes are protected.*ALL \/v1\/orders\/proxy \(OrdersController/),
+      expect.stringMatching(
+        /^10 routes are protected.*ALL \/api\/v1\/orders\/proxy \(OrdersController/,
+      ),
     ]);
   });
 
@@ -209,7 +212,7 @@ describeEach(httpTargets, 'everyRoute', (target) => {
       if (json.state !== 'not_found') completed.push([name.length, json.state]);
     }
 
-    expect(completed).toEqual([24, 100].map((length) => [length, 'completed']));
+    expect(completed).toEqual([28, 100].map((length) => [length, 'completed']));
     expect(await app.count(Order)).toBe(2);
   });
 
@@ -221,24 +224,24 @@ describeEach(httpTargets, 'everyRoute', (target) => {
     expect(problem.json.type).toBe('https://docs.example#invalid_idempotency_key');
   });
 
-  it('runs a request with no account unprotected, and outside any transaction', async () => {
-    expect(await runsOf(app, 'POST', '/api/v1/orders', { account: null })).toBe(2);
+  it('runs a request with no account outside any transaction', async () => {
+    expect(await runsOf(app, 'POST', '/api/v1/orders', { account: null })).toBe(1);
     expect(
       await runsOf(app, 'POST', '/api/v1/orders/login', { account: null, key: undefined }),
     ).toBe(2);
     expect(await runsOf(app, 'POST', '/api/v1/orders/login')).toBe(0);
   });
 
-  it.each(['/payments', '/payments/own'])('refuses one on %s', async (path) => {
-    const { json } = await app.post(`/api/v1${path}`, { key: 'k', account: null });
+  it.each(['/payments', '/payments/own'])("honours a guest's key on %s", async (path) => {
+    const send = () => app.post(`/api/v1${path}`, { key: 'k'.repeat(22), account: null });
 
-    expect([json.code, await app.count(Order)]).toEqual(['idempotency_account_required', 0]);
+    expect([(await send()).status, (await send()).replayed]).toEqual([201, true]);
   });
 
   it("lets a method's decorator replace all of its class's options", async () => {
     expect(await operationsOf(app, '/api/i/contract')).toMatchObject({
-      'POST /v1/payments': { afterWindow: 'reject' },
-      'POST /v1/payments/own': { afterWindow: 'execute', window: { duration: 3_600_000 } },
+      'POST /api/v1/payments': { afterWindow: 'reject' },
+      'POST /api/v1/payments/own': { afterWindow: 'execute', window: { duration: 3_600_000 } },
     });
   });
 });

@@ -41,14 +41,16 @@ describeEach(databases, "a route's own account", (name) => {
   const asGuest = (key: string, json = {}) => app.post('/guest', { key, json, account: null });
   emptyOrdersBeforeEach(app);
 
-  it("replays to a guest, also one who has since signed in, and gives the key's status", async () => {
+  it("replays to a guest, but to nobody who is signed in, and gives the key's status", async () => {
     const key = randomUUID();
     const first = await asGuest(key);
-    const retry = await app.post('/guest', { key, json: {}, account: 'alice' });
+    const retry = await asGuest(key);
+    const signedIn = await app.post('/guest', { key, json: {}, account: 'alice' });
     const status = await app.get(`/i/operations/guest/${key}`, { account: null });
 
     expect([first.json, retry.replayed]).toEqual([{ sku: retry.json.sku }, true]);
     expect((await asGuest(key, { other: 1 })).json.code).toBe('idempotency_key_reused');
+    expect(signedIn.json).toMatchObject({ status: 422, detail: expect.stringMatching(/ user\./) });
     expect(status.json.state).toBe('completed');
     expect(await app.count('IdempotencyEntry', { account: '' })).toBe(1);
     expect((await app.get('/i/contract')).json.operations.guest.scope).toEqual(['operation']);

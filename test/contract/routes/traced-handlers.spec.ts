@@ -30,21 +30,25 @@ function wrap(handler) {
 }
 
 /** Does what @opentelemetry/instrumentation-nestjs-core does, so `getHandler()` gives a wrapper. */
-function traceHandlers(): () => void {
+function traceHandlers(): void {
   const { create } = RouterExecutionContext.prototype;
-  const spy = vi.spyOn(RouterExecutionContext.prototype, 'create');
+  const spy = jest.spyOn(RouterExecutionContext.prototype, 'create');
   spy.mockImplementation(function (instance, handler, ...rest) {
     return create.call(this, instance, wrap(handler), ...rest);
   });
-  return () => spy.mockRestore();
 }
 
 describeEach(httpTargets, 'a handler that a tracer wraps', (target) => {
+  const apps = [];
   beforeEach(traceHandlers);
+  afterEach(async () => {
+    jest.restoreAllMocks();
+    for (const app of apps.splice(0)) await app.close();
+  });
   const start = async (...controllers) => {
     const idempotency = { everyRoute: true };
     const app = await startApp(target, { ...withOrders, controllers, idempotency });
-    onTestFinished(() => app.close());
+    apps.push(app);
     return app;
   };
 

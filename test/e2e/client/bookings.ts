@@ -70,6 +70,18 @@ class BookingsController {
     return this.book(seat);
   }
 
+  @Post('no-transaction')
+  @Idempotent('no-transaction', { ambient: false, timeout: 500 })
+  noTransaction(@Seat() seat) {
+    return this.book(seat);
+  }
+
+  @Post('small')
+  @Idempotent('small', { maxResponseBytes: 100, ledger: true })
+  small(@Seat() seat) {
+    return this.book(seat);
+  }
+
   @Post('redirects')
   @Redirect('/ticket', 303)
   @Idempotent('redirects')

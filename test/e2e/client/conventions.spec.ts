@@ -17,6 +17,15 @@ describe("a server with another API's header and keys", () => {
     expect(await booked()).toBe(1);
   });
 
+  it('is sent nothing for an operation that its contract does not list', async () => {
+    const api = client({ keyPattern });
+    const instruction = api.prepare({ ...input(), operation: 'constructor' });
+
+    await expect(api.deliver(instruction)).rejects.toThrow(/no operation "constructor"/);
+    await expect(api.check(instruction)).rejects.toThrow(TypeError);
+    expect(await booked()).toBe(0);
+  });
+
   it('is asked for the status of such a key', async () => {
     const api = client({ keyPattern });
     const instruction = api.prepare(input());

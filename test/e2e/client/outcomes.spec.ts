@@ -201,6 +201,51 @@ it("takes the handler's own redirect for a success", async () => {
   expect(await booked()).toBe(1);
 });
 
+describe('a key that was spent', () => {
+  const uncertain = { state: 'uncertain', reason: 'unsettled', next: ['check', 'escalate'] };
+
+  it.each([500, 503, 408])(
+    'is uncertain at a replayed %i, with or without a contract',
+    async (status) => {
+      const instruction = client().prepare(booking('no-transaction'));
+      onRuns(throws(status));
+
+      expect(await client().deliver(instruction)).toMatchObject({
+        ...uncertain,
+        response: { status },
+      });
+      expect(await client(withoutContract).deliver(instruction)).toMatchObject(uncertain);
+      expect([network.sends.length, await booked()]).toEqual([3, 1]);
+    },
+  );
+
+  it('is uncertain at `idempotency_interrupted`, and is not sent again', async () => {
+    const api = client();
+    const gate = new Gate();
+    onRuns(() => gate.pass());
+    const outcome = await api.deliver(api.prepare(booking('no-transaction')));
+    gate.open();
+
+    expect(outcome).toMatchObject({
+      ...uncertain,
+      response: { body: { code: 'idempotency_interrupted' } },
+    });
+    expect(network.sends).toHaveLength(1);
+  });
+});
+
+describe('an answer that was too large to record', () => {
+  it('has succeeded once, if it was lost', async () => {
+    const api = client();
+    const seat = 'x'.repeat(200);
+    network.onSends(dropReply);
+    const outcome = await api.deliver(api.prepare({ ...booking('small'), body: { seat } }));
+
+    expect(outcome).toMatchObject({ state: 'succeeded', reason: 'reconciled' });
+    expect(await booked(seat)).toBe(1);
+  });
+});
+
 it('checks an instruction without sending it', async () => {
   const api = client();
   const instruction = api.prepare(booking());

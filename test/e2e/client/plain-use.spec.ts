@@ -1,4 +1,3 @@
-import { vi } from 'vitest';
 import { createIdempotentClient } from 'nestjs-typeorm-idempotency/client';
 import { saved, useBookings } from './bookings.js';
 import { answer, dropReply, dropRequest, Network } from './network.js';
@@ -9,7 +8,7 @@ const { app, network, client, booking, booked } = useBookings((nest) =>
 const withoutContract = { contract: undefined, window: '1h' };
 const underPrefix = (options = {}) => client({ baseUrl: `${network.url}/api`, ...options });
 
-afterEach(() => vi.restoreAllMocks());
+afterEach(() => jest.restoreAllMocks());
 
 describe.each([
   ['a contract', {}],
@@ -126,7 +125,7 @@ it('does not let a date in whole seconds put an instruction past a short window'
   const api = underPrefix({ contract: undefined, window: '1s' });
   const second = Date.parse(new Date().toUTCString());
   const instruction = { ...api.prepare(booking()), preparedAt: new Date(second - 100).toJSON() };
-  vi.spyOn(Date, 'now').mockReturnValue(second + 500);
+  jest.spyOn(Date, 'now').mockReturnValue(second + 500);
 
   await api.deliver(instruction);
 

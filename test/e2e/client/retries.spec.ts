@@ -61,7 +61,8 @@ describe('a retry', () => {
 
     const outcome = await api.deliver(api.prepare(booking('keeps-errors')));
 
-    expect(outcome).toMatchObject({ state: 'failed', status: { state: 'failed' } });
+    expect(outcome).toMatchObject({ state: 'uncertain', response: { status: 500 } });
+    expect(await api.check(outcome.instruction)).toMatchObject({ state: 'failed' });
     expect(network.sends).toHaveLength(2);
     expect(await booked()).toBe(0);
   });

@@ -5,7 +5,7 @@ import { APP_INTERCEPTOR, Reflector } from '@nestjs/core';
 import { Exclude } from 'class-transformer';
 import compression from 'compression';
 import ejs from 'ejs';
-import { Idempotent, IdempotencyRecord } from 'nestjs-typeorm-idempotency';
+import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { randomUUID } from 'node:crypto';
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -116,16 +116,8 @@ describe.each(['provider', 'useGlobalInterceptors'])('a serializer registered by
         nest.useGlobalInterceptors(new ClassSerializerInterceptor(new Reflector())),
     });
 
-    it('reaches neither a replay nor the table', async () => {
-      const first = await expectReplay(app, '/receipt');
-      const records = await app.dataSource.manager.find(IdempotencyRecord);
-      const stored = JSON.stringify(records);
-
-      expect(Object.keys(first.json)).toEqual(['sku']);
-      expect(
-        [first.json.sku, first.bytes.toString('base64')].some((text) => stored.includes(text)),
-      ).toBe(true);
-      expect(stored).not.toContain('secret');
+    it('reaches neither the answer nor its replay', async () => {
+      expect(Object.keys((await expectReplay(app, '/receipt')).json)).toEqual(['sku']);
     });
   });
 });

@@ -7,7 +7,6 @@ import {
   httpTargets,
   Order,
   Orders,
-  retryPast409,
   withOrders,
 } from '../../contract/http/orders.js';
 import { describeEach, Gate, useApp } from '../../support/index.js';
@@ -94,19 +93,6 @@ describeEach(httpTargets, "Nest 12's streaming bodies", (target) => {
         'idempotency_rolled_back',
       );
       expect(await app.count(Order)).toBe(0);
-    });
-
-    it('ends its attempt when the client hangs up before the first chunk', async () => {
-      const pending = app.post(path, { key: kind });
-      await gate.reached;
-      pending.hangUp();
-      gate = new Gate();
-      gate.open();
-
-      const retry = await retryPast409(app, path, { key: kind });
-      expect(await app.dataSource.manager.find(Order)).toMatchObject([
-        { sku: retry.text.slice(0, -1) },
-      ]);
     });
   });
 

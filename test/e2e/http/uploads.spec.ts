@@ -65,7 +65,7 @@ function controllerFor(path: string, reader: keyof typeof readers, ...intercepto
 
     @Post()
     @UseInterceptors(...interceptors)
-    @Idempotent('upload')
+    @Idempotent('upload', { origin: () => 'any path' })
     async upload(@Req() request) {
       await this.orders.place();
       return sha256(await readers[reader](request));

@@ -1,6 +1,7 @@
 import { Exclude, Expose, instanceToPlain } from 'class-transformer';
-import { IdempotencyRecord, IdempotencyService } from 'nestjs-typeorm-idempotency';
+import { IdempotencyService } from 'nestjs-typeorm-idempotency';
 import { databases, useApp } from '../../support/index.js';
+import { storedText } from './stored-text.js';
 
 class Person {
   name = 'Ada';
@@ -27,7 +28,7 @@ describe('the result of run()', () => {
     const returned = await app.nest.get(IdempotencyService).run(job, () => result);
 
     expect(returned).toEqual(instanceToPlain(result));
-    const table = JSON.stringify(await app.dataSource.getRepository(IdempotencyRecord).find());
+    const table = await storedText(app.dataSource, job);
     expect(table).toContain('4242');
     expect(table).not.toContain('hidden');
   });

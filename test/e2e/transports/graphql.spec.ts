@@ -2,6 +2,7 @@ import { ApolloDriver } from '@nestjs/apollo';
 import { ClassSerializerInterceptor, ConflictException, UseInterceptors } from '@nestjs/common';
 import {
   Args,
+  Context,
   createUnionType,
   Field,
   GraphQLModule,
@@ -16,8 +17,10 @@ import {
 import { InjectRepository } from '@nestjs/typeorm';
 import { Exclude } from 'class-transformer';
 import { IdempotencyRecord, Idempotent } from 'nestjs-typeorm-idempotency';
+import { concatMap, of } from 'rxjs';
 import { Column, Entity, PrimaryGeneratedColumn, type Repository } from 'typeorm';
-import { databases, describeEach, Gate, useApp } from '../../support/index.js';
+import { databases, describeEach, Gate, until, useApp } from '../../support/index.js';
+import { storedText } from './stored-text.js';
 
 @Entity()
 @ObjectType()
@@ -44,6 +47,14 @@ const ByClass = createUnionType({
   name: 'ByClass',
   types: () => [Order, SoldOut],
   resolveType: (value) => (value instanceof Order ? Order : SoldOut),
+});
+
+class Undeclared {}
+
+const ByUndeclared = createUnionType({
+  name: 'ByUndeclared',
+  types: () => [Order, SoldOut],
+  resolveType: (value) => (value instanceof Undeclared ? SoldOut : Order),
 });
 
 let gate: Gate | undefined;
@@ -92,6 +103,38 @@ class OrdersResolver {
   @Idempotent('orders.by-class')
   byClass(@Args('sku') sku: string) {
     return this.write(sku);
+  }
+
+  @Mutation(() => ByUndeclared)
+  @Idempotent('orders.by-undeclared')
+  async byUndeclared(@Args('sku') sku: string) {
+    await this.write(sku);
+    return new Undeclared();
+  }
+
+  @Mutation(() => Order)
+  @Idempotent('orders.large', { maxResponseBytes: 10 })
+  large(@Args('sku') sku: string) {
+    return this.write(sku);
+  }
+
+  @Mutation(() => Order)
+  @Idempotent('orders.observed')
+  observed(@Args('sku') sku: string) {
+    return of(1, 2).pipe(concatMap(() => this.write(sku)));
+  }
+
+  @Mutation(() => Order)
+  @Idempotent('orders.bare', { ambient: false })
+  bare(@Args('sku') sku: string) {
+    return this.write(sku);
+  }
+
+  @Mutation(() => Order)
+  @Idempotent('login')
+  login(@Args('name') name: string, @Context() { req }) {
+    req.res.cookie(name, `token-${runs}`, { httpOnly: true });
+    return this.write('login');
   }
 
   private async write(sku: string) {
@@ -148,6 +191,16 @@ describeEach(databases.slice(0, 1), 'a GraphQL mutation', (database) => {
     expect(await written('twin')).toBe(3);
   });
 
+  it('replays the cookies that each resolver has set', async () => {
+    const query = 'mutation { a: login(name: "a") { id } b: login(name: "b") { id } }';
+    const logIn = async () =>
+      (await app.post('/graphql', { key: 'login', json: { query } })).headers['set-cookie'];
+    const [first, retry] = [await logIn(), await logIn()];
+
+    expect(first).toEqual([/^a=token.*HttpOnly/, /^b=token/].map(expect.stringMatching));
+    expect([retry, await written('login')]).toEqual([first, 2]);
+  });
+
   it('commits each mutation by itself', async () => {
     const fields = 'a: place(sku: "before") { id } b: place(sku: "broken") { id }';
     const before = runs;
@@ -199,9 +252,42 @@ describeEach(databases.slice(0, 1), 'a GraphQL mutation', (database) => {
   it('stores no excluded field, with or without a serializer', async () => {
     await mutate('place(sku: "unserialized") { id }', 'k7');
     await mutate('secretly(sku: "visible") { id }', 'k7');
-    const table = JSON.stringify(await app.dataSource.getRepository(IdempotencyRecord).find());
+    const table = await storedText(app.dataSource, { account: 'alice', key: 'k7' });
+    expect(table).toContain('unserialized');
     expect(table).toContain('visible');
     expect(table).not.toContain('hunter2');
+  });
+
+  it('commits and sends a result above maxResponseBytes, which a retry does not get', async () => {
+    const fields = 'large(sku: "large") { sku }';
+    expect(await mutate(fields, 'k11')).toEqual({ data: { large: { sku: 'large' } } });
+    expect((await mutate(fields, 'k11')).errors[0].extensions).toEqual({
+      code: 'idempotency_response_erased',
+      status: 410,
+    });
+    expect(await written('large')).toBe(1);
+  });
+
+  it('is finished after its caller has hung up', async () => {
+    const fields = 'observed(sku: "hung") { sku }';
+    gate = new Gate();
+    const request = app.post('/graphql', { key: 'k12', json: { query: `mutation { ${fields} }` } });
+    await gate.reached;
+    request.hangUp();
+    await request.catch(() => undefined);
+    expect((await mutate(fields, 'k12')).errors[0].extensions.status).toBe(409);
+    gate.open();
+
+    await until(async () => expect((await mutate(fields, 'k12')).errors).toBeUndefined());
+    expect([await written('hung'), gate.arrivals]).toEqual([2, 2]);
+  });
+
+  it('does not run again after a write that no rollback undoes', async () => {
+    const before = await written('broken');
+    for (const _ of [1, 2]) {
+      expect((await mutate('bare(sku: "broken") { id }', 'k13')).errors[0].message).toBe('Broken');
+    }
+    expect(await written('broken')).toBe(before + 1);
   });
 
   it('replays the members of a union', async () => {
@@ -211,8 +297,16 @@ describeEach(databases.slice(0, 1), 'a GraphQL mutation', (database) => {
     expect(await mutate(fields, 'k8')).toEqual(first);
   });
 
+  it('replays a union that is resolved by class', async () => {
+    for (const _ of [1, 2]) {
+      const { data } = await mutate('byClass(sku: "by-class") { __typename }', 'k10');
+      expect(data.byClass.__typename).toBe('Order');
+    }
+    expect(await written('by-class')).toBe(1);
+  });
+
   it('commits nothing that a replay would resolve to another type', async () => {
-    const { errors } = await mutate('byClass(sku: "class") { __typename }', 'k9');
+    const { errors } = await mutate('byUndeclared(sku: "class") { __typename }', 'k9');
     expect(errors[0].message).toContain('value.__typename');
     expect(await written('class')).toBe(0);
   });

@@ -139,12 +139,17 @@ describe('a handler that is not a route', () => {
     expect(await app.count(Order)).toBe(1);
   });
 
-  it("keeps one subclass's answer to a message from another, but not from another method", async () => {
+  it("keeps one subclass's answer to a message from another, and from another method", async () => {
     const answers = [];
     for (const name of ['invoice', 'fine', 'invoice', 'other'])
       answers.push(await strategy.send(name));
 
-    expect(answers).toEqual(['invoice', 'idempotency_key_reused', 'invoice', 'invoice']);
+    expect(answers).toEqual([
+      'invoice',
+      'idempotency_key_reused',
+      'invoice',
+      'idempotency_key_reused',
+    ]);
     expect(await app.count(Order)).toBe(1);
   });
 

@@ -11,12 +11,7 @@ import {
 } from '@nestjs/microservices';
 import { InjectRepository, TypeOrmModule } from '@nestjs/typeorm';
 import { Exclude, Expose } from 'class-transformer';
-import {
-  idempotencyEntities,
-  IdempotencyModule,
-  IdempotencyRecord,
-  Idempotent,
-} from 'nestjs-typeorm-idempotency';
+import { idempotencyEntities, IdempotencyModule, Idempotent } from 'nestjs-typeorm-idempotency';
 import { channel } from 'node:diagnostics_channel';
 import { concatMap, from, lastValueFrom, timeout, toArray } from 'rxjs';
 import { Column, DataSource, Entity, PrimaryGeneratedColumn, type Repository } from 'typeorm';
@@ -30,6 +25,7 @@ import {
   until,
   useDatabase,
 } from '../../support/index.js';
+import { storedText } from './stored-text.js';
 import { capturingLogger, openLogs } from '../../support/logs.js';
 
 @Entity()
@@ -176,8 +172,9 @@ describe.each(['standalone', 'hybrid', 'hybrid with inheritAppConfig'])('TCP, %s
     expect(first).toEqual([{ id: expect.any(Number), ref: 'p1', serialized: true }]);
     expect(await send('pay', { id: 'p1' })).toEqual(first);
     expect(await written('p1')).toBe(1);
-    const records = await app.get(DataSource).getRepository(IdempotencyRecord).find();
-    expect(JSON.stringify(records)).not.toContain('hunter2');
+    const stored = await storedText(app.get(DataSource), { account: 'acme', key: 'p1' });
+    expect(stored).toContain('serialized');
+    expect(stored).not.toContain('hunter2');
   });
 
   it('replays each value of a stream, and sends none of one that fails', async () => {
