@@ -4,10 +4,12 @@ import {
   onLease,
   onFinding,
   timeAllowed,
-} from '../../lib/outbox/effect-machine.js';
+} from '../../lib/outbox/machine/effect-machine.js';
 
 const handler = {
   authority: 'payments',
+  payment: false,
+  label: null,
   window: 100_000,
   timeout: 30_000,
   absentAfter: 5000,
@@ -20,6 +22,8 @@ const blind = { ...plain, provider: {} };
 
 const pending = {
   authority: 'payments',
+  payment: 0,
+  label: null,
   state: 'pending',
   tries: 0,
   token: null,
@@ -45,6 +49,9 @@ describe("an effect's state machine", () => {
     ['unknown with no window and no lookup', unknown, blind, 2000, 'wait-for-person'],
     ['with another authority', { ...unknown, authority: 'old' }, handler, 2000, 'wait-for-person'],
     ['unsent, whatever its authority', { ...pending, authority: 'old' }, handler, 2000, 'deliver'],
+    ['unknown and out of tries', { ...unknown, tries: 5 }, handler, 2000, 'lookup'],
+    ['held', { ...pending, heldSince: 1 }, handler, 2000, 'wait-for-person'],
+    ['erased', { ...unknown, payload: null }, handler, 2000, 'wait-for-person'],
     ['out of tries', { ...pending, tries: 5 }, handler, 2000, 'wait-for-person'],
   ])('chooses the step for an effect that is %s', (_, effect, options, now, step) => {
     expect(nextStep(effect, options, now)).toBe(step);

@@ -52,7 +52,12 @@ describeEach(shareable, 'a deploy that changes the authority', (database) => {
 
   it('does so after a retry too, for an effect that is named for the old one', async () => {
     const named = (provider: typeof old, authority: string) => [
-      handlerFor(provider, 'deduplicating', { name: 'acme', authority, maxTries: 1 }),
+      handlerFor(provider, 'deduplicating', {
+        name: 'acme',
+        authority,
+        maxTries: 1,
+        lookup: false,
+      }),
     ];
     old.script('retried', 'lose');
     const key = await checkOut(app, 'retried', 'acme');

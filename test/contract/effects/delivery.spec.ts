@@ -197,6 +197,8 @@ describeEach(databases, 'delivering an effect', (database) => {
     await expect(outbox.settle(key, { state: 'failed', ...signature })).rejects.toMatchObject({
       code: 'conflict',
     });
+    // It is kept for as long as the decision can be corrected.
+    await ageEntries(app, 31 * 24 * HOUR);
     await sweep(app.nest);
     expect(await app.count('IdempotencyEffect', { id: key })).toBe(0);
   });
@@ -207,9 +209,7 @@ describeEach(databases, 'delivering an effect', (database) => {
     const key = await checkOut(app, 'hook', 'plain');
     await answer.reached;
     expect((await statusOf(app, 'hook')).state).toBe('unknown');
-    const failing = app.nest
-      .get(EffectOutbox)
-      .settle(key, { state: 'failed', by: 'support', reason: 'Too slow.' });
+    const failing = app.nest.get(EffectOutbox).fail(key);
     await expect(failing).rejects.toMatchObject({ code: 'in_progress' });
 
     const hook = (event) =>

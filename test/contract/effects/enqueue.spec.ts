@@ -198,8 +198,7 @@ describeEach(databases, 'enqueuing an effect', (database) => {
     expect(await app.count('IdempotencyEntry', { operation: 'sign-up' })).toBe(0);
   });
 
-  it('says what is missing outside an attempt, and for a call in line', async () => {
-    await expect(enqueue('nowhere')).rejects.toThrow('outside an attempt');
+  it('says what is missing for a call in line', async () => {
     const inLine = () => app.nest.get(IdempotencyService).current()!.downstreamKey('charge');
     await expect(run('in-line', inLine)).rejects.toThrow('Set ledger: { external');
   });

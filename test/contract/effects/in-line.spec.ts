@@ -1,4 +1,3 @@
-import { vi } from 'vitest';
 import { EffectOutbox, IdempotencyService, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { databases, deferred, describeEach, Gate, until, useApp } from '../../support/index.js';
 import { ageEntries, HOUR, statusOf } from './checkout.js';
@@ -183,7 +182,7 @@ describeEach(databases, 'a call in line', (database) => {
     const job = { account: 'alice', operation: 'long', key: 'long', ledger };
     const askAfter = (time: number) =>
       idempotency.run(job, () => {
-        const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + time);
+        const clock = jest.spyOn(performance, 'now').mockReturnValue(performance.now() + time);
         try {
           return Promise.reject(
             new Error(`Lost ${idempotency.current()!.downstreamKey('charge')}`),

@@ -5,6 +5,7 @@ import {
   IdempotencyService,
   OperationLedger,
 } from 'nestjs-typeorm-idempotency';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { databases, describeEach, until, useApp } from '../../support/index.js';
 import { sendCharge } from './handlers.js';
 import { useProvider } from './provider.js';
@@ -64,7 +65,7 @@ describeEach(databases, 'calls in line', (database) => {
         const url = `${provider.url}/deduplicating`;
         const response = await sendCharge(url, attempt.downstreamKey(name), { order });
         if (response.ok) continue;
-        attempt.providerRefused();
+        attempt.providerRefused(name);
         if (!options.goesOn) throw new HttpException('Refused.', response.status);
       }
     };
@@ -125,6 +126,29 @@ describeEach(databases, 'calls in line', (database) => {
     };
     expect(await run(order, work)).toBe(402);
     expect(await states(order)).toEqual(['unknown', first, 'b unknown']);
+
+    await fail(provider.keysSent(`${order}-a`)[0]);
+    expect(await run(order, work, { key: `${order}-again` })).toBe(EXISTS);
+    expect(provider.charges(`${order}-b`)).toHaveLength(1);
+  });
+
+  it.each([
+    ['throws', 402],
+    ['succeeds', 'done'],
+  ])('settles neither of two calls that began apart, if it then %s', async (order, ending) => {
+    provider.script(`${order}-a`, 'decline');
+    const url = `${provider.url}/deduplicating`;
+    const work = async (attempt: CurrentAttempt) => {
+      const call = (name: string) =>
+        sendCharge(url, attempt.downstreamKey(name), { order: `${order}-${name}` });
+      const first = call('a');
+      await sleep(20);
+      await call('b');
+      if (!(await first).ok) attempt.providerRefused();
+      if (order === 'throws') throw new HttpException('Refused.', 402);
+    };
+    expect(await run(order, work)).toBe(ending);
+    expect(await states(order)).toEqual(['unknown', 'a unknown', 'b unknown']);
 
     await fail(provider.keysSent(`${order}-a`)[0]);
     expect(await run(order, work, { key: `${order}-again` })).toBe(EXISTS);

@@ -1,6 +1,6 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { EffectOutbox } from 'nestjs-typeorm-idempotency';
-import { databases, describeEach, until, useApp } from '../../support/index.js';
+import { databases, describeEach, Gate, until, useApp } from '../../support/index.js';
 import {
   ageEffects,
   checkOut,
@@ -27,6 +27,7 @@ describeEach(databases, "a provider's outage", (database) => {
         handler('beside'),
         handler('hopeless'),
         handler('relapses'),
+        handler('asked'),
         handlerFor(provider, 'plain', { maxTries: 2 }),
       ],
       idempotency: { dispatch: { interval: 100 } },
@@ -70,6 +71,27 @@ describeEach(databases, "a provider's outage", (database) => {
       expect(provider.charges(order)).toHaveLength(1);
     }
     expect(statesOf('clears')).toEqual(['began', 'ended']);
+  });
+
+  it('gives its tries back to an effect whose last lookup was under way as it began', async () => {
+    const lookup = new Gate();
+    provider.fault = () => 'drop';
+    provider.onLookup = () => lookup.pass();
+    const early = await checkOut(app, 'early', 'asked');
+    await lookup.reached;
+    // While a try is running, it takes more failures than the worker has slots.
+    const later = await enqueue('asked', ordersOf('asked', 17));
+    // The reset has then passed over the one that is being looked up.
+    await until(async () => {
+      expect(statesOf('asked')).toEqual(['began']);
+      const rows = await Promise.all(later.map((key) => rowOf(app, key)));
+      expect(rows).toContainEqual(expect.objectContaining({ tries: 0, token: null }));
+    }).finally(() => lookup.open());
+    await until(async () => (await rowOf(app, early)).token === null);
+
+    provider.fault = () => undefined;
+    for (const key of ['early', 'asked']) await untilState(app, key, 'completed');
+    expect(provider.charges('early')).toHaveLength(1);
   });
 
   it('begins again when the provider fails under the backlog', async () => {

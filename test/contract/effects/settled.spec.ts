@@ -93,7 +93,9 @@ describeEach(databases, 'settled()', (database) => {
     for (const event of ['first', 'repeat']) {
       await app.post('/webhook', { key: event, json: { key: hooked, reference: 'by-hook' } });
       await outbox().settle(decided, { state: 'failed', ...signature });
-      for (const key of [lookedUp, hooked, decided]) await untilCalled(key);
+      for (const key of [lookedUp, hooked]) await untilCalled(key);
+      // Its payload stays, in case of a correction.
+      await until(async () => (await rowOf(app, decided)).settledCallTries === null);
     }
     expect(await outcomesOf(app, 'looked-up')).toMatchObject([{ state: 'confirmed' }]);
     expect(await outcomesOf(app, 'hooked')).toEqual([{ state: 'confirmed', reference: 'by-hook' }]);

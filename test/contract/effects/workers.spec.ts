@@ -1,5 +1,5 @@
 import { setImmediate } from 'node:timers/promises';
-import { EffectHandler, OperationLedger } from 'nestjs-typeorm-idempotency';
+import { EffectHandler, EffectOutbox, OperationLedger } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   deferred,
@@ -44,12 +44,27 @@ describeEach(databases, 'a dispatcher', (database) => {
     }
   }
 
+  class SmtpError extends Error {
+    code = 'EENVELOPE';
+    statusCode = 550;
+  }
+
+  @EffectHandler('callback', { authority: 'nobody', window: 0 })
+  class Callback {
+    deliver({ payload }) {
+      const error = new SmtpError(payload.card, { cause: new RangeError(payload.card) });
+      // As from a socket's callback, whose stack holds nothing of the caller.
+      error.stack = `Error: ${payload.card}\n    at Socket.onData (smtp.js:1:1)`;
+      return Promise.reject(error);
+    }
+  }
+
   const backoff = { initial: '10m', max: '10m' };
   const app = useApp(
     { database },
     {
       controllers: [CheckoutController],
-      providers: [...bothHandlers(provider, { backoff }), Hanging, Buggy],
+      providers: [...bothHandlers(provider, { backoff }), Hanging, Buggy, Callback],
       idempotency: { dispatch },
     },
   );
@@ -66,8 +81,31 @@ describeEach(databases, 'a dispatcher', (database) => {
     await untilAtRest(app, key);
 
     const { text } = app.logs.find((line) => line.text.includes(key))!;
-    expect(text).toMatch(/TypeError\n\s+at Buggy\.deliver .*workers\.spec\.ts/);
+    expect(text).toMatch(/TypeError\n\s+at (Buggy\.)?deliver .*workers\.spec\.ts/);
     expect(text).not.toContain(CARD);
+  });
+
+  it("logs an error's class, codes and cause, and the handler that its stack lacks", async () => {
+    const key = await checkOut(app, 'callback', 'callback');
+    await untilAtRest(app, key);
+
+    const { text } = app.logs.find((line) => line.text.includes(key))!;
+    expect(text).toMatch(
+      /SmtpError \(EENVELOPE, 550\)\n\s+at Socket.onData .*\ncaused by RangeError/,
+    );
+    expect(text).toMatch(/in Callback\.deliver \(.*workers\.spec\.ts\S*:\d+\)/);
+    expect(text).not.toContain(CARD);
+  });
+
+  it('does not send an effect that is held back, even after retry()', async () => {
+    provider.script('held', 'busy');
+    const key = await checkOut(app, 'held', 'plain');
+    await untilAtRest(app, key);
+    await app.dataSource.getRepository('IdempotencyEffect').update(key, { heldSince: 1, dueAt: 0 });
+
+    expect(await untilAtRest(app, key)).toMatchObject({ state: 'pending', dueAt: null });
+    expect(await app.nest.get(EffectOutbox).retry({ name: 'plain' })).toBe(0);
+    expect(provider.keysSent('held')).toHaveLength(1);
   });
 
   it('warns of an effect that has waited for minutes with no handler', async () => {

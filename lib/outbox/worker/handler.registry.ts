@@ -1,30 +1,44 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { DiscoveryService } from '@nestjs/core';
-import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { unknownOptions, type OptionNames } from '../operation/option-names.js';
-import { count, delay, duration, label } from '../operation/option-values.js';
+import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
+import { unknownOptions, type OptionNames } from '../../core/operation/option-names.js';
+import { count, delay, duration, label, oneOf } from '../../core/operation/option-values.js';
 import {
   EFFECT_HANDLER,
   type EffectHandler,
   type EffectHandlerOptions,
-} from './effect-handler.decorator.js';
+} from '../api/effect-handler.decorator.js';
 
 /** A handler with its options resolved and checked. Durations are milliseconds. */
 export interface Handler {
   readonly name: string;
   readonly authority: string;
   readonly window: number;
+  readonly payment: boolean;
+  readonly label: string | null;
   readonly timeout: number;
   readonly absentAfter: number;
   readonly maxTries: number;
   readonly maxOutage: number;
   readonly backoff: { initial: number; max: number };
+  /** `timeout` and `maxTries` for a `settled` call. */
+  readonly callTimeout: number;
+  readonly maxCallTries: number;
+  /** The file and line of its `@EffectHandler`. */
+  readonly declaredAt?: string;
   readonly provider: EffectHandler;
 }
+
+/** Only its timeout frees a `settled` call from a silent connection, however slow the provider is. */
+const MAX_CALL_TIME = 30_000;
+/** A `maxTries` of 1 is meant for the provider, and one crash must not leave an order unpaid. */
+const MIN_CALL_TRIES = 3;
 
 const HANDLER_OPTIONS: OptionNames<EffectHandlerOptions> = {
   authority: true,
   window: true,
+  payment: true,
+  label: true,
   timeout: true,
   absentAfter: true,
   maxTries: true,
@@ -35,6 +49,7 @@ const HANDLER_OPTIONS: OptionNames<EffectHandlerOptions> = {
 interface Declaration {
   name: string;
   options: EffectHandlerOptions;
+  declaredAt?: string;
 }
 
 /** The `@EffectHandler` providers of this process, found once all providers exist. */
@@ -91,19 +106,36 @@ export class HandlerRegistry {
   }
 }
 
-function resolve({ name, options }: Declaration, owner: string): Omit<Handler, 'provider'> {
+function resolve(
+  { name, options, declaredAt }: Declaration,
+  owner: string,
+): Omit<Handler, 'provider'> {
   const of = (option: string): string => `"${option}" of ${owner}`;
+  const timeout = delay(options.timeout ?? '30s', of('timeout'));
+  const maxTries = count(options.maxTries ?? 15, of('maxTries'));
   return {
+    declaredAt,
     name: label(name, `The name of ${owner}`),
     authority: label(options.authority, of('authority')),
     window: duration(options.window, of('window'), { min: 0 }),
-    timeout: delay(options.timeout ?? '30s', of('timeout')),
+    payment: oneOf(options.payment ?? false, [true, false], of('payment')),
+    label: options.label === undefined ? null : displayText(options.label, of('label')),
+    timeout,
+    callTimeout: Math.min(timeout, MAX_CALL_TIME),
     absentAfter: duration(options.absentAfter ?? '5m', of('absentAfter'), { min: 0 }),
-    maxTries: count(options.maxTries ?? 15, of('maxTries')),
+    maxTries,
+    maxCallTries: Math.max(maxTries, MIN_CALL_TRIES),
     maxOutage: duration(options.maxOutage ?? '1h', of('maxOutage'), { min: 0 }),
     backoff: {
       initial: duration(options.backoff?.initial ?? '1s', of('backoff.initial')),
       max: duration(options.backoff?.max ?? '15m', of('backoff.max')),
     },
   };
+}
+
+/** Unlike a name, it may be in any language. */
+function displayText(value: unknown, name: string): string {
+  const text = typeof value === 'string' ? value.trim() : '';
+  if (/^\P{Cc}{1,100}$/u.test(text)) return text;
+  throw new Error(`${name} must be a text of 1 to 100 characters, such as 'Shipment'.`);
 }

@@ -1,36 +1,32 @@
 import { Inject, Injectable, Logger } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { QueryRunner } from 'typeorm';
-import { isConflict, StatementError } from '../database/session.js';
-import type { Sql } from '../database/sql.js';
-import { publisher } from '../idempotency.events.js';
-import type { IdempotencyModuleOptions } from '../idempotency.options.js';
-import { OPTIONS } from '../idempotency.tokens.js';
-import { ClaimConnections } from '../keys/claim-connections.js';
-import { Keyring } from '../keys/keyring.js';
-import { EnqueuedEffects } from '../ledger/claim/enqueued-effects.js';
-import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import { followUpOriginOf } from '../ledger/identities.js';
-import type { EditableEntry } from '../ledger/storage/editable-entry.js';
-import { EntryStatements } from '../ledger/storage/entry-statements.js';
-import { EntryRepository, type EditOptions } from '../ledger/storage/entry.repository.js';
-import { HorizonRepository } from '../ledger/storage/horizon.repository.js';
-import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { resolveOperation, type Operation } from '../operation/operation.js';
-import { Database } from '../storage/database.js';
-import { AmbientTransaction } from '../transaction/ambient-transaction.js';
-import type { AttemptConnection } from '../transaction/attempt-connection.js';
-import { AttemptEffects } from './attempt-effects.js';
-import type { Effect, EffectOutcome } from './effect-handler.decorator.js';
-import { backoff, onFailedCall } from './effect-machine.js';
-import { EffectSender } from './effect-sender.js';
-import { savedTryOf, type Lease } from './effect.repository.js';
+import { isConflict } from '../../core/dialects/session.js';
+import type { Sql } from '../../core/dialects/sql.js';
+import type { IdempotencyModuleOptions } from '../../core/idempotency.options.js';
+import { OPTIONS } from '../../core/idempotency.tokens.js';
+import { Keyring } from '../../core/keys/keyring.js';
+import { EnqueuedEffects } from '../../ledger/claim/enqueued-effects.js';
+import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import { followUpOriginOf } from '../../ledger/identities.js';
+import type { EditableEntry } from '../../ledger/storage/editable-entry.js';
+import { EntryStatements } from '../../ledger/storage/entry-statements.js';
+import { EntryRepository, type EditOptions } from '../../ledger/storage/entry.repository.js';
+import { HorizonRepository } from '../../ledger/storage/horizon.repository.js';
+import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
+import { resolveOperation, type Operation } from '../../core/operation/operation.js';
+import { Database } from '../../core/database/database.js';
+import { Attempts } from '../../core/attempt/attempts.js';
+import type { AttemptConnection } from '../../core/transaction/attempt-connection.js';
+import { AttemptEffects } from '../api/attempt-effects.js';
+import type { Effect, EffectOutcome } from '../api/effect-handler.decorator.js';
+import type { Finding } from '../machine/effect-machine.js';
+import { backoff } from '../machine/pauses.js';
+import { describeFailure, EffectSender } from './effect-sender.js';
+import type { Lease } from '../storage/effect-leases.js';
+import { markCalled } from '../storage/effect-results.js';
 import type { Handler } from './handler.registry.js';
-import { openReason } from './reason.js';
-
-type CallLease = Lease<'call' | 'wait-for-person'>;
-
-const publish = publisher('idempotency:effect');
+import { openReason } from '../storage/reason.js';
 
 /** How often one try runs again after a deadlock or a serialization failure. */
 const MAX_CONFLICTS = 10;
@@ -45,8 +41,7 @@ export class SettledCalls {
   constructor(
     @Inject(OPTIONS) private readonly options: IdempotencyModuleOptions,
     private readonly database: Database,
-    private readonly ambient: AmbientTransaction,
-    private readonly connections: ClaimConnections,
+    private readonly attempts: Attempts,
     private readonly tables: LedgerTables,
     private readonly entries: EntryRepository,
     private readonly statements: EntryStatements,
@@ -56,30 +51,19 @@ export class SettledCalls {
     private readonly keyring: Keyring,
   ) {}
 
-  /** Gives the milliseconds until the next try, if there is to be one. */
-  async make(handler: Handler, lease: CallLease): Promise<number | undefined> {
+  /** Gives what is still to be saved: nothing if the call has committed, and `unknown` if it failed. */
+  async make(handler: Handler, lease: Lease): Promise<Finding | undefined> {
     // Another process settled the effect, and could not know that there is nothing to call.
-    if (!handler.provider.settled) return this.edit(lease, { inBackground: true }, markCalled);
-    if (lease.step === 'call' && (await this.call(handler, lease))) return undefined;
-
-    const saved = await this.edit(lease, { inBackground: true }, (editable, effect) => {
-      editable.changeEffect(effect, onFailedCall(effect, handler, editable.now));
-      return savedTryOf(editable, effect);
-    });
-    if (!saved?.event.needsPerson) return saved?.dueIn;
-    this.logger.warn(
-      `settled() of an effect "${handler.name}" keeps failing, and waits for a person.`,
-    );
-    publish(saved.event);
-    return undefined;
+    if (!handler.provider.settled) return { state: 'confirmed' };
+    return (await this.call(handler, lease)) ? undefined : { state: 'unknown' };
   }
 
   /**
    * True if it has committed. A conflict uses up no try: under strict isolation, the calls of one
    * operation conflict on its entry, whatever the app writes.
    */
-  private async call(handler: Handler, lease: CallLease): Promise<boolean> {
-    const deadline = performance.now() + handler.timeout;
+  private async call(handler: Handler, lease: Lease): Promise<boolean> {
+    const deadline = performance.now() + handler.callTimeout;
     for (let conflicts = 0; ; conflicts++) {
       try {
         await this.transact(handler, lease, deadline - performance.now());
@@ -88,7 +72,7 @@ export class SettledCalls {
         const pause = backoff(conflicts + 1, CONFLICT_PAUSE);
         const mayRepeat = conflicts < MAX_CONFLICTS && performance.now() + pause < deadline;
         if (!mayRepeat || !isConflict(error)) {
-          this.sender.logFailure('settled', lease.before, error);
+          this.logger.warn(describeFailure('settled', lease.before, handler, 'has failed', error));
           return false;
         }
         await sleep(pause);
@@ -96,13 +80,9 @@ export class SettledCalls {
     }
   }
 
-  private async transact(handler: Handler, lease: CallLease, timeout: number): Promise<void> {
+  private async transact(handler: Handler, lease: Lease, timeout: number): Promise<void> {
     const { before } = lease;
-    const attempt = this.ambient.create(
-      this.operationOf(handler),
-      undefined,
-      this.connections.sendAside,
-    );
+    const attempt = this.attempts.create(this.operationOf(handler));
     const { connection, root } = attempt;
     const followUps = new EnqueuedEffects(followUpOriginOf(before.id, before.state));
     this.attemptEffects.assign(attempt, followUps);
@@ -110,32 +90,20 @@ export class SettledCalls {
     const work = async (effect: Effect): Promise<void> => {
       await handler.provider.settled?.(effect, this.outcomeOf(before));
       let inserts: Sql[] = [];
-      // Last of the hooks, so that the entry is locked only briefly.
+      // Last of the participants, so that the entry is locked only briefly.
       const beforeCommit = async (): Promise<void> =>
         void (inserts = await this.record(lease, followUps, connection));
-      root.hooks.push({ beforeCommit });
-      await attempt.finish((writes) => connection.commit([...writes, ...inserts], undefined));
+      root.participants.push({ beforeCommit, writes: () => inserts });
+      await attempt.commit();
     };
-    let isUnknown = false;
-    try {
-      await this.sender.invoke('settled', before, timeout, (effect) =>
-        attempt.run(() => work(effect)),
-      );
-    } catch (error) {
-      isUnknown =
-        connection.isCommitting || (error instanceof StatementError && error.kind === 'unknown');
-      attempt.doom('Its settled() call has ended. Await it there, or move it to outside().');
-      throw error;
-    } finally {
-      const ending = root.open ? 'afterRollback' : 'afterCommit';
-      await connection.close();
-      if (!isUnknown) root.runHooks(ending);
-    }
+    await attempt.execute(() =>
+      this.sender.invoke('settled', before, timeout, (effect) => attempt.run(() => work(effect))),
+    );
   }
 
   /** Marks the call as made, and gives the inserts of what it has enqueued. */
   private async record(
-    lease: CallLease,
+    lease: Lease,
     followUps: EnqueuedEffects,
     connection: AttemptConnection,
   ): Promise<Sql[]> {
@@ -147,9 +115,9 @@ export class SettledCalls {
     const inserts = await this.edit(lease, options, async (editable, effect, transaction) => {
       markCalled(editable, effect);
       const added = await this.withoutStored(editable, followUps.close(editable), connection);
-      if (added.length > 0) await this.doubtIfInGap(editable, added, transaction);
+      if (added.length > 0) await this.markUnknownIfInGap(editable, added, transaction);
       editable.effects.push(...added);
-      return added.map((followUp) => this.statements.insertEffect(followUp));
+      return this.statements.insertEffects(added);
     });
     if (!inserts) throw new DOMException('Another worker has taken the call over.', 'AbortError');
     if (inserts.length === 0 && followUps.size > 0) {
@@ -178,7 +146,7 @@ export class SettledCalls {
   }
 
   /** After a restore, the lost database may have made this call and sent its follow-ups already. */
-  private async doubtIfInGap(
+  private async markUnknownIfInGap(
     { entry }: EditableEntry,
     followUps: IdempotencyEffect[],
     transaction: QueryRunner,
@@ -192,7 +160,7 @@ export class SettledCalls {
 
   /** Changes nothing, and gives `undefined`, if the lease has been lost. */
   private edit<T>(
-    { before: { id, entryId }, token }: CallLease,
+    { before: { id, entryId }, token }: Lease,
     options: EditOptions,
     change: (
       editable: EditableEntry,
@@ -221,7 +189,7 @@ export class SettledCalls {
   }
 
   private operationOf(handler: Handler): Operation {
-    const { name, timeout } = handler;
+    const { name, callTimeout: timeout } = handler;
     const { ambient, isolation } = this.options;
     const operation =
       this.operations.get(handler) ??
@@ -229,9 +197,4 @@ export class SettledCalls {
     this.operations.set(handler, operation);
     return operation;
   }
-}
-
-function markCalled(editable: EditableEntry, effect: IdempotencyEffect): undefined {
-  editable.changeEffect(effect, { settledCallTries: null, settledCallDueAt: null, token: null });
-  if (effect.correctableUntil === null) editable.makeFinal(effect);
 }

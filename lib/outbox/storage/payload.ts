@@ -1,7 +1,7 @@
 import { types } from 'node:util';
-import type { Keyring } from '../keys/keyring.js';
-import { hasHiddenState } from '../protocol/hidden-state.js';
-import type { StoredTrace } from './effect-traces.js';
+import type { Keyring } from '../../core/keys/keyring.js';
+import { hasHiddenState } from '../../protocol/hidden-state.js';
+import type { StoredTrace } from '../worker/effect-traces.js';
 
 const MAX_PAYLOAD_BYTES = 256 * 1024;
 
@@ -19,12 +19,8 @@ export interface Contents {
   readonly trace?: StoredTrace;
 }
 
-export function sealPayload(
-  keyring: Keyring,
-  name: string,
-  key: string,
-  { payload, trace }: Contents,
-): object {
+/** Refuses what JSON would lose, and what is too large. */
+export function payloadAsJson(name: string, payload: unknown): string {
   function refuseLoss(this: Record<string, unknown>, member: string, value: unknown): unknown {
     const lost = lossIn(value, this[member]);
     if (!lost) return value;
@@ -40,7 +36,11 @@ export function sealPayload(
         `was not enqueued. Store the data in a table of your own, and enqueue its id.`,
     );
   }
-  return keyring.seal<PayloadColumn>({ json, trace }, key);
+  return json;
+}
+
+export function sealPayload(keyring: Keyring, key: string, column: PayloadColumn): object {
+  return keyring.seal(column, key);
 }
 
 /** `undefined` if it cannot be decrypted. */

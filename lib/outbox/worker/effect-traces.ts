@@ -1,6 +1,5 @@
-import type * as OpenTelemetry from '@opentelemetry/api';
-
-type Api = typeof OpenTelemetry;
+import { Injectable } from '@nestjs/common';
+import { OpenTelemetry, SCOPE } from './open-telemetry.js';
 
 /** The span that enqueued an effect. Baggage is left out, since it may hold anything. */
 export interface StoredTrace {
@@ -11,28 +10,21 @@ export interface StoredTrace {
 }
 
 /** Carries a request's trace to the calls of an effect's handler, if OpenTelemetry is installed. */
+@Injectable()
 export class EffectTraces {
-  static async load(): Promise<EffectTraces> {
-    try {
-      return new EffectTraces(await import('@opentelemetry/api'));
-    } catch {
-      return new EffectTraces();
-    }
-  }
-
-  // Private, so that the declarations do not name a package that may be absent.
-  private constructor(private readonly api?: Api) {}
+  constructor(private readonly telemetry: OpenTelemetry) {}
 
   current(): StoredTrace | undefined {
-    const span = this.api?.trace.getSpanContext(this.api.context.active());
-    if (!span || !this.api?.isSpanContextValid(span)) return undefined;
+    const { api } = this.telemetry;
+    const span = api?.trace.getSpanContext(api.context.active());
+    if (!span || !api?.isSpanContextValid(span)) return undefined;
     const { traceId, spanId, traceFlags, traceState } = span;
     return { traceId, spanId, traceFlags, traceState: traceState?.serialize() };
   }
 
   /** No exception is recorded on the span: its message may quote the payload. */
   resume<T>(stored: StoredTrace | undefined, name: string, work: () => Promise<T>): Promise<T> {
-    const { api } = this;
+    const { api } = this.telemetry;
     if (!api || !stored) return work();
     const traceState = api.createTraceState(stored.traceState);
     const parent = api.trace.setSpanContext(api.ROOT_CONTEXT, {
@@ -40,7 +32,7 @@ export class EffectTraces {
       traceState,
       isRemote: true,
     });
-    const tracer = api.trace.getTracer('nestjs-typeorm-idempotency');
+    const tracer = api.trace.getTracer(SCOPE);
     return tracer.startActiveSpan(name, { kind: api.SpanKind.CONSUMER }, parent, async (span) => {
       try {
         return await work();

@@ -1,5 +1,5 @@
 import { Injectable, SetMetadata } from '@nestjs/common';
-import type { AppValue, Duration } from '../idempotency.options.js';
+import type { AppValue, Duration } from '../../core/idempotency.options.js';
 
 export const EFFECT_HANDLER = Symbol.for('nestjs-typeorm-idempotency.effect-handler');
 
@@ -10,6 +10,11 @@ export interface Effect<Payload = AppValue> {
   readonly payload: Payload;
   /** Aborted when this try times out. Pass it to the request: a later send could act twice. */
   readonly signal: AbortSignal;
+  /**
+   * In `deliver`: an earlier try may have acted. An error that the provider gives before it reads
+   * the key is then no refusal.
+   */
+  readonly isInDoubt?: boolean;
 }
 
 export interface EffectLookup {
@@ -32,7 +37,8 @@ export interface EffectHandler<Payload = AppValue> {
   /** Any error but `EffectRefusedError` and `EffectNotSentError` leaves the effect `unknown`. */
   deliver(effect: Effect<Payload>): Promise<{ reference: string }>;
   /**
-   * Asks the authority, and changes nothing there.
+   * Asks the authority, and changes nothing there. It is asked before any person is, and again from
+   * time to time while the effect waits for one.
    *
    * An error or a timeout counts as `unknown`.
    */
@@ -63,6 +69,10 @@ export interface EffectHandlerOptions {
   authority: string;
   /** How long the provider recognizes a repeated key; 0 if it does not. */
   window: Duration;
+  /** Whether the effect takes a customer's money. The console then speaks of a payment. */
+  payment?: boolean;
+  /** What the console calls the effect, such as `'Shipment'`. */
+  label?: string;
   /** How long one try may take. Default `'30s'`. A `settled` call gets as long, up to 30 seconds. */
   timeout?: Duration;
   /**
@@ -70,7 +80,7 @@ export interface EffectHandlerOptions {
    * is not trusted. Default `'5m'`.
    */
   absentAfter?: Duration;
-  /** Deliveries and lookups before the effect waits for a person. Default 15. */
+  /** Deliveries and lookups before the effect waits for a person. `lookup` has the last word. Default 15. */
   maxTries?: number;
   /**
    * How long tries do not count while all of them fail. Default `'1h'`; 0 turns that off, as does
@@ -78,7 +88,7 @@ export interface EffectHandlerOptions {
    *
    * An outage begins once three effects have failed with no success since, in a way that is safe to
    * repeat. A worker then sends three a second, in rotation, until the provider answers one. Each
-   * process judges by its own tries, and starts afresh at its boot.
+   * process judges by its own tries, for each `destination`, and starts afresh at its boot.
    */
   maxOutage?: Duration;
   /**
@@ -96,8 +106,17 @@ export interface EffectHandlerOptions {
  * effect's key, but without its message, which may quote the payload.
  */
 export function EffectHandler(name: string, options: EffectHandlerOptions): ClassDecorator {
+  // An error that is made in a callback has no frame of the handler, so its log line gives this.
+  const declaredAt = callerOf(EffectHandler);
   return (type) => {
     Injectable()(type);
-    SetMetadata(EFFECT_HANDLER, { name, options })(type);
+    SetMetadata(EFFECT_HANDLER, { name, options, declaredAt })(type);
   };
+}
+
+/** The file and line from which `called` was called. */
+function callerOf(called: (...args: never[]) => unknown): string | undefined {
+  const holder: { stack?: unknown } = {};
+  Error.captureStackTrace(holder, called);
+  return /^\s+at (?:.*? \()?(.+:\d+):\d+\)?$/m.exec(String(holder.stack))?.[1];
 }

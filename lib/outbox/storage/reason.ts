@@ -1,6 +1,6 @@
-import type { Keyring } from '../keys/keyring.js';
-import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import { openText, sealText } from '../ledger/sealed-text.js';
+import type { Keyring } from '../../core/keys/keyring.js';
+import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import { openText, sealText } from '../../ledger/sealed-text.js';
 
 const MAX_REASON_LENGTH = 2000;
 

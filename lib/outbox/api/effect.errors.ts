@@ -1,3 +1,5 @@
+import type { Duration } from '../../core/idempotency.options.js';
+
 /** A global symbol, since the CommonJS and ES module copies of these classes can be loaded side by side. */
 const VERDICT = Symbol.for('nestjs-typeorm-idempotency.effect-error');
 
@@ -23,6 +25,19 @@ export class EffectRefusedError extends Error {
 export class EffectNotSentError extends Error {
   override readonly name = 'EffectNotSentError';
   readonly [VERDICT] = 'not-sent';
+  readonly retryAfter?: Duration | Date | null;
+
+  /**
+   * `retryAfter` sets the time of the next try, and this one then does not count towards `maxTries`.
+   * Give milliseconds, a duration such as `'4s'`, a `Date`, or the text of a `Retry-After` header.
+   */
+  constructor(
+    message?: string,
+    options?: { cause?: unknown; retryAfter?: Duration | Date | null },
+  ) {
+    super(message, options);
+    this.retryAfter = options?.retryAfter;
+  }
 }
 
 export function effectErrorKindOf(error: unknown): 'refused' | 'not-sent' | undefined {

@@ -1,13 +1,22 @@
-import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import { resendableUntil } from '../ledger/provider-window.js';
-import { awaitsSettledCall, isSettled } from '../ledger/status/derived-columns.js';
-import type { EffectLookup } from './effect-handler.decorator.js';
-import type { Handler } from './handler.registry.js';
+import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import { resendableUntil } from '../../ledger/provider-window.js';
+import { isSettled } from '../../ledger/status/derived-columns.js';
+import type { EffectLookup } from '../api/effect-handler.decorator.js';
+import type { Handler } from '../worker/handler.registry.js';
+import { backoff, nextRecheck } from './pauses.js';
 
 /** How long past a try's timeout its worker has to save the result, before another may take over. */
 const SAVE_WITHIN = 1000;
+const BLOCKED_PAUSE = { min: 1000, max: 10 * 60_000 };
 
-export type Step = 'deliver' | 'lookup' | 'wait-for-person';
+/** What a worker does about an effect that is not settled. */
+type SendStep = 'deliver' | 'lookup' | 'wait-for-person';
+
+/**
+ * `recheck` is a lookup for an effect that waits for a person, or whose outcome a person gave
+ * unverified. `stop-calling` leaves a `settled` call to a person.
+ */
+export type Step = SendStep | 'recheck' | 'settled' | 'stop-calling';
 
 /** What one step found out. `unknown` includes every error and timeout. */
 export interface Finding {
@@ -16,6 +25,8 @@ export interface Finding {
   readonly reason?: string;
   /** The handler threw or timed out, so `unknown` is not the provider's own answer. */
   readonly isError?: boolean;
+  /** With `not-sent`: the milliseconds after which the provider wants the next try. */
+  readonly retryAfter?: number;
 }
 
 /** One step on an effect: the effect as it was before its lease, and when that lease began. */
@@ -27,10 +38,16 @@ export interface Try {
 
 export type EffectIds = Pick<IdempotencyEffect, 'id' | 'entryId'>;
 
-type Changes = Partial<IdempotencyEffect>;
+export type Changes = Partial<IdempotencyEffect>;
+
+/** What a worker does with a due effect. Without a `step`, it only puts the effect off. */
+export interface Plan {
+  readonly step?: Step;
+  readonly changes: Changes;
+}
 
 /** Whether sending it now cannot make a second effect. */
-function isSafeToSend(effect: IdempotencyEffect, window: number, now: number): boolean {
+export function isSafeToSend(effect: IdempotencyEffect, window: number, now: number): boolean {
   if (effect.state === 'pending') return true;
   return effect.state === 'unknown' && now < resendableUntil(effect.firstSentAt ?? 0, window);
 }
@@ -46,11 +63,18 @@ export function belongsElsewhere(effect: IdempotencyEffect, handler: Handler): b
   return firstSentAt !== null && authority !== handler.authority && !isUnassigned;
 }
 
-export function nextStep(effect: IdempotencyEffect, handler: Handler, now: number): Step {
-  if (effect.tries >= handler.maxTries || belongsElsewhere(effect, handler))
+/** Without its payload, no method of the handler can be called. */
+function isErased({ payload }: IdempotencyEffect): boolean {
+  return payload === null;
+}
+
+export function nextStep(effect: IdempotencyEffect, handler: Handler, now: number): SendStep {
+  if (effect.heldSince || isErased(effect) || belongsElsewhere(effect, handler))
     return 'wait-for-person';
-  if (isSafeToSend(effect, handler.window, now)) return 'deliver';
-  return handler.provider.lookup ? 'lookup' : 'wait-for-person';
+  if (effect.tries < handler.maxTries && isSafeToSend(effect, handler.window, now))
+    return 'deliver';
+  // Even when it is out of tries, the provider is asked before a person is.
+  return effect.state === 'unknown' && handler.provider.lookup ? 'lookup' : 'wait-for-person';
 }
 
 /** How long the step may take. A resend must end within the provider's window. */
@@ -61,11 +85,29 @@ export function timeAllowed({ before, step, at }: Try, handler: Handler): number
 
 /** The effect becomes `unknown` before it is sent, so its state is right if the worker dies. */
 export function onLease({ before, step, at }: Try, handler: Handler, token: string): Changes {
-  const leased = { token, dueAt: at + handler.timeout + SAVE_WITHIN };
+  const { authority, label, maxTries } = handler;
+  const payment = Number(handler.payment);
+  const leased = {
+    token,
+    dueAt: at + handler.timeout + SAVE_WITHIN,
+    ...(before.blockedSince && { blockedSince: null }),
+    ...(before.payment !== payment && { payment }),
+    ...(before.label !== label && { label }),
+  };
   if (step === 'wait-for-person') return leased;
-  const tried = { ...leased, authority: handler.authority, tries: before.tries + 1 };
+  const tried = { ...leased, authority, tries: Math.min(before.tries + 1, maxTries) };
   if (step === 'lookup') return tried;
   return { ...tried, state: 'unknown', firstSentAt: before.firstSentAt ?? at, lastSentAt: at };
+}
+
+/**
+ * An earlier effect of its sequence is not settled. Settling that makes this one due, so `dueAt`
+ * only covers a transaction that could not see it yet.
+ */
+export function onBlocked({ blockedSince }: IdempotencyEffect, now: number): Changes {
+  const waited = now - (blockedSince ?? now);
+  const pause = Math.min(Math.max(4 * waited, BLOCKED_PAUSE.min), BLOCKED_PAUSE.max);
+  return { blockedSince: blockedSince ?? now, dueAt: now + pause };
 }
 
 /** The changes for a finding that settles nothing. `leased` is the effect as `onLease` left it. */
@@ -75,16 +117,17 @@ export function onFinding(
   finding: Finding,
   handler: Handler,
   now: number,
-  isExcused = false,
+  isInOutage = false,
 ): Changes {
   const { state, tries, firstSentAt, lastSentAt, failingSince } = tried.before;
+  // In an outage the worker sets the pace, and the effect goes to the back of the queue.
+  const uncountedPause = finding.retryAfter ?? (isInOutage ? 0 : undefined);
   let changes: Changes = {
     token: null,
     failingSince: failingSince ?? tried.at,
-    // In an outage the worker sets the pace, and the effect goes to the back of the queue.
-    ...(isExcused
-      ? { tries, dueAt: now }
-      : { dueAt: now + backoff(leased.tries, handler.backoff) }),
+    ...(uncountedPause === undefined
+      ? { dueAt: now + backoff(leased.tries, handler.backoff) }
+      : { tries, dueAt: now + uncountedPause }),
   };
   if (finding.state === 'not-sent') changes = { ...changes, state, firstSentAt, lastSentAt };
   if (finding.state === 'absent') {
@@ -94,8 +137,36 @@ export function onFinding(
         ? { ...changes, state: 'pending', dueAt: now }
         : { ...changes, dueAt: arrivesBy };
   }
-  const isStuck = nextStep({ ...leased, ...changes }, handler, now) === 'wait-for-person';
-  return isStuck ? { ...changes, dueAt: null } : changes;
+
+  const after = { ...leased, ...changes };
+  const wasLastLookup = tried.step === 'lookup' && leased.tries >= handler.maxTries;
+  if (!wasLastLookup && nextStep(after, handler, now) !== 'wait-for-person') return changes;
+  const lookupDueAt = after.state === 'unknown' ? nextRecheck(after, handler, now) : null;
+  return { ...changes, dueAt: null, lookupDueAt };
+}
+
+/** It takes no token, so that it never keeps a person from deciding. */
+export function planRecheck(handler: Handler, effect: IdempotencyEffect, at: number): Plan {
+  const isWaiting = effect.state === 'unknown' && effect.dueAt === null;
+  if (effect.mode !== 'outbox' || isErased(effect) || !(isWaiting || isUnverified(effect, at))) {
+    return { changes: { lookupDueAt: null } };
+  }
+  const changes = { lookupDueAt: nextRecheck(effect, handler, at) };
+  return belongsElsewhere(effect, handler) ? { changes } : { step: 'recheck', changes };
+}
+
+function isUnverified(
+  { unverifiedSince, correctableUntil }: IdempotencyEffect,
+  now: number,
+): boolean {
+  return unverifiedSince !== null && (correctableUntil ?? 0) > now;
+}
+
+/** A recheck has shown that it never arrived. It goes out again if it has tries left. */
+export function onFoundAbsent(effect: IdempotencyEffect, handler: Handler, now: number): Changes {
+  const changes = { state: 'pending', lookupDueAt: null } as const;
+  const isSendable = nextStep({ ...effect, ...changes }, handler, now) === 'deliver';
+  return { ...changes, dueAt: isSendable ? now : null };
 }
 
 /** Whether a send has failed in a way that another send may mend. Only these make an outage. */
@@ -127,49 +198,29 @@ export function agrees(
   return known.state === state && (reference === undefined || reference === known.reference);
 }
 
-export function onCallLease(
-  before: IdempotencyEffect,
-  at: number,
+/** A call that is leased when it is out of tries has ended its worker's process each time. */
+export function planCall(
   handler: Handler,
+  effect: IdempotencyEffect,
+  at: number,
   token: string,
-): Changes {
+): Plan {
+  const cannotCall = isErased(effect) && handler.provider.settled !== undefined;
+  const tries = cannotCall ? handler.maxCallTries : (effect.settledCallTries ?? 0);
   return {
-    token,
-    settledCallTries: (before.settledCallTries ?? 0) + 1,
-    settledCallDueAt: at + handler.timeout + SAVE_WITHIN,
+    step: tries < handler.maxCallTries ? 'settled' : 'stop-calling',
+    changes: {
+      token,
+      settledCallTries: tries + 1,
+      settledCallDueAt: at + handler.callTimeout + SAVE_WITHIN,
+    },
   };
 }
 
 export function onFailedCall(leased: IdempotencyEffect, handler: Handler, now: number): Changes {
   const tries = leased.settledCallTries ?? 0;
-  const settledCallDueAt = tries < handler.maxTries ? now + backoff(tries, handler.backoff) : null;
-  return { token: null, settledCallDueAt };
-}
-
-/** Whether trying it, or its `settled` call, now is sure not to make a second effect. */
-export function canRestart(
-  effect: IdempotencyEffect,
-  handler: Handler | undefined,
-  now: number,
-): boolean {
-  if (effect.mode !== 'outbox' || isLeased(effect, now)) return false;
-  if (awaitsSettledCall(effect)) return true;
-  if (handler && belongsElsewhere(effect, handler)) return false;
-  return isSafeToSend(effect, handler?.window ?? 0, now);
-}
-
-/** Whether a try of what it waits for has failed. One that only waits its turn or its delay has not. */
-export function hasStalled(effect: IdempotencyEffect): boolean {
-  if (isSettled(effect)) return (effect.settledCallTries ?? 0) > 0;
-  return effect.tries > 0 || effect.failingSince !== null || effect.dueAt === null;
-}
-
-/** Makes it due with a fresh count of tries. The worker checks again that it is safe to send. */
-export function onRestart(effect: IdempotencyEffect, now: number): Changes {
-  if (awaitsSettledCall(effect)) return { token: null, settledCallTries: 0, settledCallDueAt: now };
-  // A worker that died has left only the count to show that the effect went to its authority.
-  const failingSince = effect.failingSince ?? (effect.tries > 0 ? effect.lastSentAt : null);
-  return { token: null, tries: 0, dueAt: now, failingSince };
+  const hasTries = tries < handler.maxCallTries;
+  return { token: null, settledCallDueAt: hasTries ? now + backoff(tries, handler.backoff) : null };
 }
 
 export function isLeased(
@@ -199,9 +250,4 @@ export function isConclusive(
 /** Only a lookup that starts after this can show that the effect is absent for good. */
 function latestArrival({ lastSentAt }: IdempotencyEffect, handler: Handler): number {
   return (lastSentAt ?? 0) + handler.timeout + handler.absentAfter;
-}
-
-export function backoff(tries: number, { initial, max }: Handler['backoff']): number {
-  const ceiling = Math.min(max, initial * 2 ** (tries - 1));
-  return Math.ceil(ceiling * (0.5 + Math.random() / 2));
 }

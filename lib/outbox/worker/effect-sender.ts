@@ -1,15 +1,20 @@
 import { Injectable, Logger } from '@nestjs/common';
-import { StatementError } from '../database/session.js';
-import { Keyring } from '../keys/keyring.js';
-import type { IdempotencyEffect } from '../ledger/entities/effect.entity.js';
-import type { Effect, EffectLookup } from './effect-handler.decorator.js';
-import type { Finding } from './effect-machine.js';
+import { StatementError } from '../../core/dialects/session.js';
+import { Keyring } from '../../core/keys/keyring.js';
+import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import type { Effect, EffectLookup } from '../api/effect-handler.decorator.js';
+import type { Finding } from '../machine/effect-machine.js';
 import { EffectTraces } from './effect-traces.js';
-import { EffectNotSentError, effectErrorKindOf, type EffectRefusedError } from './effect.errors.js';
+import {
+  EffectNotSentError,
+  effectErrorKindOf,
+  type EffectRefusedError,
+} from '../api/effect.errors.js';
+import { retryAfterOf } from '../api/retry-after.js';
 import { describeWithoutMessage } from './error-frames.js';
 import type { Handler } from './handler.registry.js';
-import { openPayload } from './payload.js';
-import { storableReference } from './reference.js';
+import { openPayload } from '../storage/payload.js';
+import { storableReference } from '../storage/reference.js';
 
 type Method = 'deliver' | 'lookup' | 'settled';
 
@@ -37,15 +42,23 @@ export class EffectSender {
   ): Promise<Finding> {
     if (timeLeft <= 0) return { state: step === 'deliver' ? 'not-sent' : 'unknown' };
     try {
-      return await this.invoke(step, stored, timeLeft, (effect) => call(step, handler, effect));
+      const isInDoubt = stored.state === 'unknown';
+      return await this.invoke(step, stored, timeLeft, (effect) =>
+        call(step, handler, { ...effect, isInDoubt }),
+      );
     } catch (error) {
       const kind = step === 'deliver' ? effectErrorKindOf(error) : undefined;
       if (kind === 'refused') {
         const { message, reference } = error as EffectRefusedError;
+        this.logger.log(describeFailure(step, stored, handler, 'was refused', error));
         return { state: 'failed', reason: message, reference: storableReference(reference) };
       }
-      if (kind) return { state: kind };
-      this.logFailure(step, stored, error);
+      if (kind === 'not-sent') {
+        const retryAfter = retryAfterOf((error as EffectNotSentError).retryAfter, handler.name);
+        this.logger.warn(describeFailure(step, stored, handler, 'was not sent', error));
+        return { state: 'not-sent', retryAfter };
+      }
+      this.logger.warn(describeFailure(step, stored, handler, 'gave no answer', error));
       return { state: 'unknown', isError: true };
     }
   }
@@ -83,13 +96,20 @@ export class EffectSender {
       clearTimeout(timer);
     }
   }
+}
 
-  logFailure(method: Method, { id, name }: IdempotencyEffect, error: unknown): void {
-    const result = method === 'settled' ? 'has failed' : 'gave no answer';
-    // The module's own statements fail with messages that quote nothing of the app's.
-    const cause = error instanceof StatementError ? error.message : describeWithoutMessage(error);
-    this.logger.warn(`${method}() of effect "${name}" with key ${id} ${result}: ${cause}`);
-  }
+/** The log line of a try that has failed. It holds nothing of the payload. */
+export function describeFailure(
+  method: Method,
+  { id, name }: IdempotencyEffect,
+  { provider, declaredAt }: Handler,
+  result: string,
+  error: unknown,
+): string {
+  // The module's own statements fail with messages that quote nothing of the app's.
+  const cause = error instanceof StatementError ? error.message : describeWithoutMessage(error);
+  const place = `${provider.constructor.name}.${method} (${declaredAt ?? 'unknown file'})`;
+  return `${method}() of effect "${name}" with key ${id} ${result}: ${cause}\n    in ${place}`;
 }
 
 async function call(

@@ -1,7 +1,7 @@
 import { Injectable, Logger } from '@nestjs/common';
 import { MoreThan } from 'typeorm';
-import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import { Database } from '../storage/database.js';
+import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
+import { Database } from '../../core/database/database.js';
 
 const OVERDUE_MINUTES = 2;
 
