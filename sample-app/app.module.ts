@@ -49,6 +49,10 @@ export class AppModule {
           console: {
             path: 'console',
             guards: [StaffGuard],
+            // The guard admits only staff, and all of them may both read and decide.
+            authorize: (request: StaffRequest) => request.staff !== undefined,
+            businessIdLabel: (operation) =>
+              operation === 'payments.create' ? 'Order number' : 'Purchase order',
             actor: (request: StaffRequest) => request.staff,
           },
         }),

@@ -13,7 +13,11 @@ export interface RunningShop {
   close(): Promise<void>;
 }
 
-export async function startShop(settings: Partial<ShopConfig> = {}): Promise<RunningShop> {
+/** `beforeStart` gets the app before it listens, as the e2e suite needs for `checkRetries`. */
+export async function startShop(
+  settings: Partial<ShopConfig> = {},
+  beforeStart?: (app: INestApplication) => void,
+): Promise<RunningShop> {
   const config = Object.assign(new ShopConfig(), settings);
   const provider = config.providerUrl
     ? { url: config.providerUrl, close: () => Promise.resolve() }
@@ -31,6 +35,7 @@ export async function startShop(settings: Partial<ShopConfig> = {}): Promise<Run
       abortOnError: false,
     });
     mountSwagger(app);
+    beforeStart?.(app);
     await app.listen(config.port, '127.0.0.1');
     return { app, url: await app.getUrl(), providerUrl: provider.url, close };
   } catch (error) {

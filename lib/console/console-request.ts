@@ -1,6 +1,6 @@
 import type { ExecutionContext } from '@nestjs/common';
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
-import { rawOf } from '../transports/http/platform.js';
+import { rawOf } from '../core/transports/http/platform.js';
 
 const MAX_FORM_BYTES = 16 * 1024;
 

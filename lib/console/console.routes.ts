@@ -1,22 +1,31 @@
 import { Inject, Injectable, type ExecutionContext } from '@nestjs/common';
-import type { ConsoleOptions, IdempotencyModuleOptions } from '../idempotency.options.js';
-import { OPTIONS } from '../idempotency.tokens.js';
+import type { ConsoleOptions, IdempotencyModuleOptions } from '../core/idempotency.options.js';
+import { OPTIONS } from '../core/idempotency.tokens.js';
+import type { StoredResponse } from '../core/operation/delivery.js';
+import { textOf } from '../core/operation/identifier.js';
+import { RouteMounter, type Route } from '../core/transports/http/routes/route-mounter.js';
+import { LedgerError } from '../ledger/ledger.error.js';
+import { OperationLedger } from '../ledger/operation-ledger.js';
 import { LedgerTables } from '../ledger/storage/ledger-tables.js';
-import type { StoredResponse } from '../operation/delivery.js';
-import { textOf } from '../operation/identifier.js';
-import { RouteMounter, type Route } from '../transports/http/routes/route-mounter.js';
-import { Actions } from './actions/actions.js';
-import { Backlog } from './actions/backlog.js';
-import type { Fields } from './actions/command.js';
+import { checkConsoleOptions } from './console-options.js';
 import { field, isSameOrigin, readForm, requestOf } from './console-request.js';
-import { ConsoleViews } from './console.views.js';
+import { ConsolePages } from './console.pages.js';
+import { bulkDecisionIn, decisionIn, type Fields } from './decision-forms.js';
 import { NoticeCookie } from './notice-cookie.js';
-import { intentPage } from './pages/intents.js';
-import { messagePage, redirect, respond } from './pages/layout.js';
+import { bulkReport } from './pages/bulk-forms.js';
+import {
+  messagePage,
+  redirect,
+  respond,
+  type Page,
+  type Refusal,
+  type View,
+} from './pages/layout.js';
 
+type Get = (context: ExecutionContext, view: View) => Promise<StoredResponse>;
 type Post = (context: ExecutionContext, form: Fields, by: string) => Promise<StoredResponse>;
 
-/** The pages for support staff: plain HTML and forms, with no script. */
+/** The pages for support staff. They show what the ledger says, and pass it their forms. */
 @Injectable()
 export class ConsoleRoutes {
   private readonly options?: ConsoleOptions;
@@ -25,24 +34,12 @@ export class ConsoleRoutes {
     @Inject(OPTIONS) { console: options }: IdempotencyModuleOptions,
     tables: LedgerTables,
     private readonly mounter: RouteMounter,
-    private readonly views: ConsoleViews,
-    private readonly actions: Actions,
-    private readonly backlog: Backlog,
+    private readonly pages: ConsolePages,
+    private readonly ledger: OperationLedger,
   ) {
     if (!options) return;
     tables.assertExist('The console');
-    if (!options.guards?.length) {
-      throw new Error(
-        `"console" of IdempotencyModule has no guard, so anyone could read every account's ` +
-          `operations and authorize new ones. List a guard that admits only support staff in "guards".`,
-      );
-    }
-    if (typeof options.actor !== 'function') {
-      throw new Error(
-        `"console" of IdempotencyModule has no "actor", so its decisions would have no author. ` +
-          `Give a function such as (request) => request.user.email.`,
-      );
-    }
+    checkConsoleOptions(options);
     this.options = options;
   }
 
@@ -50,13 +47,13 @@ export class ConsoleRoutes {
     const { options } = this;
     if (!options) return;
     const path = 'operations/:id';
-    const decide = this.withForm(options, this.decide.bind(this));
-    const decideAll = this.withForm(options, this.decideAll.bind(this));
+    const get = (page: Get): Route['handle'] => this.forReaders(options, page.bind(this));
+    const post = (form: Post): Route['handle'] => this.forDeciders(options, form.bind(this));
     const routes: Route[] = [
-      { name: 'list', method: 'GET', path: '', handle: (context) => this.list(context) },
-      { name: 'decideAll', method: 'POST', path: '', handle: decideAll },
-      { name: 'show', method: 'GET', path, handle: (context) => this.show(context) },
-      { name: 'decide', method: 'POST', path, handle: decide },
+      { name: 'list', method: 'GET', path: '', handle: get(this.list) },
+      { name: 'decideAll', method: 'POST', path: '', handle: post(this.decideAll) },
+      { name: 'show', method: 'GET', path, handle: get(this.show) },
+      { name: 'decide', method: 'POST', path, handle: post(this.decide) },
     ];
     await this.mounter.mount(
       'console',
@@ -65,20 +62,17 @@ export class ConsoleRoutes {
     );
   }
 
-  private async list(context: ExecutionContext): Promise<StoredResponse> {
-    const { views } = this;
-    const notice = this.notices(context).take(views.links.list());
-    const page = await views.list((name) => field(requestOf(context).query, name), { notice });
-    return respond(views.links, page);
+  private async list(context: ExecutionContext, view: View): Promise<StoredResponse> {
+    const notice = this.notices(context).take(view.home());
+    const query: Fields = (name) => field(requestOf(context).query, name);
+    return this.respond(await this.pages.home(query, { ...view, notice }));
   }
 
-  private async show(context: ExecutionContext): Promise<StoredResponse> {
-    const { views } = this;
+  private async show(context: ExecutionContext, view: View): Promise<StoredResponse> {
     const id = entryIdIn(context);
-    const page =
-      id &&
-      (await views.story(id, { notice: this.notices(context).take(views.links.operation(id)) }));
-    return page ? respond(views.links, page) : this.notFound();
+    if (!id) return this.respond(undefined);
+    const notice = this.notices(context).take(view.operation(id));
+    return this.respond(await this.pages.operation(id, { ...view, notice }));
   }
 
   private async decide(
@@ -86,17 +80,23 @@ export class ConsoleRoutes {
     form: Fields,
     by: string,
   ): Promise<StoredResponse> {
-    const { links } = this.views;
     const id = entryIdIn(context);
-    if (!id) return this.notFound();
-    const { status, message, issued, needsOverride } = await this.actions.perform(id, form, by);
-    // No redirect, which would put the intent into a URL and so into logs.
-    if (issued) return respond(links, intentPage(links.operation(id), issued));
-    if (status === 200) return this.redirectWithNotice(context, links.operation(id), message);
+    if (!id) return this.respond(undefined);
+    const refuse = async (status: number, refusal: Refusal): Promise<StoredResponse> =>
+      this.respond(await this.pages.operation(id, this.viewAfter(refusal)), status);
+    const decision = decisionIn(form, id, by);
+    if (typeof decision === 'string') return refuse(400, { message: decision, typed: form });
 
-    const refusal = { message, typed: form, needsOverride };
-    const page = await this.views.story(id, { refusal });
-    return page ? respond(links, page, status) : this.notFound();
+    try {
+      const { message, issued } = await this.ledger.decide(decision);
+      // No redirect, which would put the intent into a URL and so into logs.
+      if (issued) return this.respond(await this.pages.intent(id, issued, this.viewAfter()));
+      return this.redirectWithNotice(context, this.pages.site.operation(id), message);
+    } catch (error) {
+      if (!(error instanceof LedgerError)) throw error;
+      const needsOverride = error.code === 'unanswered';
+      return refuse(409, { message: error.message, typed: form, needsOverride });
+    }
   }
 
   private async decideAll(
@@ -104,17 +104,30 @@ export class ConsoleRoutes {
     form: Fields,
     by: string,
   ): Promise<StoredResponse> {
-    const { views } = this;
-    const { status, message } = await this.backlog.perform(form, by);
-    if (status === 200) return this.redirectWithNotice(context, views.links.list(), message);
-    const page = await views.list(() => undefined, { refusal: { message, typed: form } });
-    return respond(views.links, page, status);
+    const decision = bulkDecisionIn(form, by);
+    if (typeof decision === 'string') {
+      const view = this.viewAfter({ message: decision, typed: form });
+      return this.respond(await this.pages.home(() => undefined, view), 400);
+    }
+    const report = bulkReport(decision.action, await this.ledger.decideAll(decision));
+    return this.redirectWithNotice(context, this.pages.site.home(), report);
   }
 
-  /** Lets only the console's own forms through to `post`. */
-  private withForm(options: ConsoleOptions, post: Post): Route['handle'] {
+  private forReaders(options: ConsoleOptions, get: Get): Route['handle'] {
+    return async (context) => {
+      if (!(await isAllowed(options, context, 'read'))) return this.notStaff();
+      const canDecide = await isAllowed(options, context, 'decide');
+      return get(context, { ...this.pages.site, canDecide });
+    };
+  }
+
+  /** Lets only the console's own forms through. An answer shows the operation, so it needs `read` too. */
+  private forDeciders(options: ConsoleOptions, post: Post): Route['handle'] {
     return async (context) => {
       const request = requestOf(context);
+      if (!(await isAllowed(options, context, 'read'))) return this.notStaff();
+      if (!(await isAllowed(options, context, 'decide')))
+        return this.refuse(403, 'Nothing was changed', 'You may look, but not decide.');
       if (!isSameOrigin(request)) {
         const message = 'This request did not come from the console itself.';
         return this.refuse(403, 'Nothing was changed', message);
@@ -125,8 +138,12 @@ export class ConsoleRoutes {
     };
   }
 
+  private viewAfter(refusal?: Refusal): View {
+    return { ...this.pages.site, canDecide: true, refusal };
+  }
+
   private notices(context: ExecutionContext): NoticeCookie {
-    return new NoticeCookie(context, this.views.links.list());
+    return new NoticeCookie(context, this.pages.site.home());
   }
 
   private redirectWithNotice(
@@ -138,7 +155,8 @@ export class ConsoleRoutes {
     return redirect(url);
   }
 
-  private notFound(): StoredResponse {
+  private respond(page: Page | undefined, status?: number): StoredResponse {
+    if (page) return respond(this.pages.site, page, status);
     return this.refuse(
       404,
       'Not found',
@@ -146,10 +164,22 @@ export class ConsoleRoutes {
     );
   }
 
-  private refuse(status: number, title: string, message: string): StoredResponse {
-    const { links } = this.views;
-    return respond(links, messagePage(title, message, links.list()), status);
+  private notStaff(): StoredResponse {
+    return this.refuse(403, 'For support staff only', 'You are not allowed to see this page.');
   }
+
+  private refuse(status: number, title: string, message: string): StoredResponse {
+    return this.respond(messagePage(title, message, this.pages.site.home()), status);
+  }
+}
+
+/** Only `true` will do, since a mistake such as a list of roles or a function is truthy too. */
+async function isAllowed(
+  options: ConsoleOptions,
+  context: ExecutionContext,
+  action: 'read' | 'decide',
+): Promise<boolean> {
+  return (await options.authorize(requestOf(context), action)) === true;
 }
 
 function entryIdIn(context: ExecutionContext): string | undefined {

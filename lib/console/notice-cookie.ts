@@ -1,5 +1,5 @@
 import type { ExecutionContext } from '@nestjs/common';
-import type { PlatformResponse } from '../transports/http/platform.js';
+import type { PlatformResponse } from '../core/transports/http/platform.js';
 import { requestOf } from './console-request.js';
 
 const COOKIE = /(?:^|;\s*)idempotency_notice=([\w-]+)/;

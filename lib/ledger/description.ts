@@ -1,6 +1,6 @@
 import { Logger } from '@nestjs/common';
-import type { Keyring } from '../keys/keyring.js';
-import type { Delivery } from '../operation/delivery.js';
+import type { Keyring } from '../core/keys/keyring.js';
+import type { Delivery } from '../core/operation/delivery.js';
 import type { IdempotencyEntry } from './entities/entry.entity.js';
 import { openText, sealText } from './sealed-text.js';
 

@@ -5,21 +5,35 @@ const MAX_REFERENCE_LENGTH = 16_000;
 
 // The database and providers store these results, so none of these functions may ever change.
 
-/** The account, operation and business id that one effect is allowed for. It is also their lock. */
-export function businessScopeOf(
-  account: string,
-  operation: string,
-  businessId: string | null,
-): string {
-  return idOf('business', account, operation, businessId ?? '');
+/** An operation's scope for one tenant of its `host`. No name holds a tab. */
+export function scopeAtHost(scope: string, hostParameters: readonly string[]): string {
+  return hostParameters.length > 0 ? `${scope}\t${tagOf(...hostParameters)}` : scope;
 }
 
-export function businessTagsOf(
-  account: string,
-  operation: string,
-  businessId: string,
-): { businessTag: string; businessScope: string } {
-  return { businessTag: tagOf(businessId), businessScope: tagOf(account, operation, businessId) };
+export function partsOfScope(stored: string): { scope: string; hostTag?: string } {
+  const [scope = '', hostTag] = stored.split('\t');
+  return { scope, hostTag };
+}
+
+/** Another scope at the host of a stored one. */
+export function scopeLike(stored: string, scope: string): string {
+  const { hostTag } = partsOfScope(stored);
+  return hostTag ? `${scope}\t${hostTag}` : scope;
+}
+
+export function scopeOfEntry(entry: { operation: string; scope: string | null }): string {
+  return entry.scope ?? entry.operation;
+}
+
+/** The account, scope and business id that one effect is allowed for. It is also their lease's id. */
+export function businessScopeOf(account: string, scope: string, businessId: string | null): string {
+  return idOf('business', account, scope, businessId ?? '');
+}
+
+export type BusinessTags = Record<'businessTag' | 'businessScope', string>;
+
+export function businessTagsOf(account: string, scope: string, businessId: string): BusinessTags {
+  return { businessTag: tagOf(businessId), businessScope: tagOf(account, scope, businessId) };
 }
 
 export function intentIdOf(token: string): string {

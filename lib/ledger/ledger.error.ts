@@ -1,13 +1,16 @@
 const BRAND = Symbol.for('nestjs-typeorm-idempotency.ledger-error');
 
-/** A decision that the ledger would not record. Nothing was changed. */
+/** A decision that the ledger would not record. Only an answer of the provider's may have been saved. */
 export class LedgerError extends Error {
   override readonly name = 'LedgerError';
   readonly [BRAND] = true;
 
   constructor(
-    /** After `in_progress`, try again later. `conflict` means that the current state forbids it. */
-    readonly code: 'not_found' | 'in_progress' | 'conflict',
+    /**
+     * After `in_progress`, try again later. `conflict` means that the current state forbids it,
+     * `outdated` that the `revision` has changed, and `unanswered` that it needs the provider's answer.
+     */
+    readonly code: 'not_found' | 'in_progress' | 'conflict' | 'outdated' | 'unanswered',
     message: string,
   ) {
     super(message);

@@ -1,21 +1,45 @@
 import { Inject, Injectable } from '@nestjs/common';
-import type { Duration, Identifier } from '../idempotency.options.js';
-import type { Keyring } from '../keys/keyring.js';
-import { textOf } from '../operation/identifier.js';
-import { OperationRegistry } from '../operation/operation.registry.js';
-import { duration, oneOf } from '../operation/option-values.js';
+import type { Duration, Identifier } from '../core/idempotency.options.js';
+import type { Keyring } from '../core/keys/keyring.js';
+import { textOf } from '../core/operation/identifier.js';
+import { OperationRegistry } from '../core/operation/operation.registry.js';
+import { duration, oneOf } from '../core/operation/option-values.js';
 import type { OperationStatus } from '../protocol/status.js';
-import { approvedDigest, type ApprovedParameters } from './review/approval.js';
-import type { DecisionKind } from './entities/decision.entity.js';
-import type { AuthorAndReason } from './review/signature.js';
-import { Gaps, type GapCorrection, type GapDeclaration } from './review/gaps.js';
-import { COMMITMENTS } from './claim/ledger-claims.js';
+import { COMMITMENTS } from './claim/ledger-policies.js';
+import { approvalOf } from './commitments.js';
+import {
+  BulkDecisions,
+  type BulkResult,
+  type DecideAllOptions,
+} from './decisions/bulk-decisions.js';
+import {
+  commandOf,
+  INTENT_LIFETIME,
+  type DecideOptions,
+  type DecisionResult,
+  type IssuedIntent,
+} from './decisions/command.js';
+import { Decisions } from './decisions/decisions.js';
+import { Intents, newIntent } from './decisions/intents.js';
+import { HistoryReader } from './history/history.reader.js';
+import type {
+  Decision,
+  ListOptions,
+  OperationHistory,
+  OperationPage,
+  Overview,
+} from './history/operation-history.js';
+import { presentDecision } from './history/present-history.js';
+import { intentIdOf } from './identities.js';
 import { LedgerError } from './ledger.error.js';
-import { Intents } from './review/intents.js';
-import { Reviews, type IssuedIntent, type ReviewTarget } from './review/reviews.js';
+import { approvedDigest, type ApprovedParameters } from './review/approval.js';
+import { Gaps, type GapCorrection, type GapDeclaration } from './review/gaps.js';
+import { Reviews } from './review/reviews.js';
+import { assertSigned, type AuthorAndReason } from './review/signature.js';
+import { OperationSearch, type SearchResult } from './search/operation-search.js';
 import { StatusReader, type OperationSelector } from './status/status.reader.js';
-
-export const INTENT_LIFETIME = 24 * 60 * 60 * 1000;
+import { EntryRepository } from './storage/entry.repository.js';
+import { LedgerTables } from './storage/ledger-tables.js';
 
 export interface ResolveOptions extends AuthorAndReason {
   /**
@@ -36,21 +60,22 @@ export interface AuthorizeOptions extends AuthorAndReason, ApprovedParameters {
   expiresIn?: Duration;
 }
 
-export interface Decision {
-  kind: DecisionKind;
-  /** Absent where the ledger or a provider decided. */
-  by?: string;
-  reason?: string;
-  at: Date;
-}
-
-/** Looks up past operations and records decisions about them. Inside an attempt, calls join it. */
+/**
+ * Looks up past operations and records decisions about them. The console uses nothing else, so a
+ * page of your own can do the same. Inside an attempt, calls join it.
+ */
 @Injectable()
 export class OperationLedger {
   /** @internal */
   constructor(
     private readonly operations: OperationRegistry,
+    private readonly tables: LedgerTables,
+    private readonly entries: EntryRepository,
     private readonly statuses: StatusReader,
+    private readonly histories: HistoryReader,
+    private readonly searches: OperationSearch,
+    private readonly decider: Decisions,
+    private readonly bulk: BulkDecisions,
     private readonly reviews: Reviews,
     private readonly intents: Intents,
     private readonly gaps: Gaps,
@@ -64,13 +89,49 @@ export class OperationLedger {
 
   /** Every decision about the operation, oldest first. */
   async decisions(operation: OperationSelector): Promise<Decision[]> {
-    const history = await this.reviews.history((await this.targetOf(operation)).entryId);
-    return history.map(({ kind, author, reason, decidedAt }) => ({
-      kind,
-      ...(author !== null && { by: author }),
-      ...(reason !== null && { reason }),
-      at: new Date(decidedAt),
-    }));
+    return (await this.reviews.history(await this.idOf(operation))).map(presentDecision);
+  }
+
+  /** All the requests for an operation's business id, how they stand, and what may be decided. */
+  async history(
+    operation: OperationSelector | { id: string },
+  ): Promise<OperationHistory | undefined> {
+    this.tables.assertExist('OperationLedger');
+    const entries =
+      'id' in operation
+        ? await this.entries.findBy({ id: textOf(operation.id, '"id"') })
+        : await this.statuses.entriesOf(operation);
+    return (await this.histories.of(entries.slice(0, 1)))[0];
+  }
+
+  /** How many requests need a person, and why. */
+  async overview(): Promise<Overview> {
+    this.tables.assertExist('OperationLedger');
+    return this.histories.overview();
+  }
+
+  /** A page of the operations that need a person, oldest first. */
+  async list(options: ListOptions = {}): Promise<OperationPage> {
+    this.tables.assertExist('OperationLedger');
+    return this.histories.list(options);
+  }
+
+  /** Finds operations, in every account, by the words of their ids, references, accounts and titles. */
+  async search(text: string): Promise<SearchResult> {
+    this.tables.assertExist('OperationLedger');
+    return this.searches.search(text);
+  }
+
+  /** Takes one of the `actions` that `history()` gives. A refusal is a `LedgerError`. */
+  async decide(decision: DecideOptions): Promise<DecisionResult> {
+    this.tables.assertExist('OperationLedger');
+    return this.decider.decide(commandOf(decision));
+  }
+
+  /** Takes one of the `actions` that `overview()` gives, for as many requests as time allows. */
+  async decideAll(decision: DecideAllOptions): Promise<BulkResult> {
+    this.tables.assertExist('OperationLedger');
+    return this.bulk.decideAll(decision);
   }
 
   /** Says that the resource is gone, which starts `afterRelease`. Gives the number of entries. */
@@ -80,7 +141,7 @@ export class OperationLedger {
   }
 
   /**
-   * Closes a hold, or the review of a partial operation. It is final, and may be repeated.
+   * Closes a hold, or the review of a partial operation, as `decide()` would. It may be repeated.
    *
    * Another outcome is a `conflict`, as is `never_ran` once the request has run. After `happened`
    * and `dismissed` the business id stays taken, and after `dismissed` an unknown outcome stays
@@ -95,7 +156,9 @@ export class OperationLedger {
       '"outcome" of resolve()',
     );
     const reference = decision.found === undefined ? undefined : textOf(decision.found, '"found"');
-    await this.reviews.resolve(await this.targetOf(decision), outcome, decision, reference);
+    const { by, reason } = decision;
+    const action = outcome === 'dismissed' ? 'dismiss' : outcome;
+    await this.decide({ id: await this.idOf(decision), action, by, reason, reference });
   }
 
   /**
@@ -110,10 +173,16 @@ export class OperationLedger {
    */
   async authorize(decision: OperationSelector & AuthorizeOptions): Promise<IssuedIntent> {
     const digest = approvedDigest(decision, this.operations.named(decision.operation));
-    return this.reviews.authorize(await this.targetOf(decision), decision, {
+    const { by, reason } = decision;
+    const id = await this.idOf(decision);
+    const intent = newIntent();
+    const { issued } = await this.decider.decide({
+      ...commandOf({ id, action: 'authorize', by, reason, keepOpenIntents: true }),
       expiresIn: duration(decision.expiresIn ?? INTENT_LIFETIME, '"expiresIn" of authorize()'),
-      commitment: digest && this.commitments.fingerprint(digest),
+      intent,
+      commitment: digest && approvalOf(this.commitments, intent, digest),
     });
+    return issued as IssuedIntent;
   }
 
   /**
@@ -122,8 +191,13 @@ export class OperationLedger {
    * An intent that has been spent is a `conflict`. While a request for its business id is running,
    * and so may be spending it, the error is `in_progress`.
    */
-  revoke(decision: AuthorAndReason & { intent: string }): Promise<void> {
-    return this.intents.revoke(decision.intent, decision);
+  async revoke(decision: AuthorAndReason & { intent: string }): Promise<void> {
+    assertSigned(decision);
+    this.tables.assertExist('OperationLedger');
+    const [intent] = await this.intents.findBy({ id: intentIdOf(decision.intent) });
+    if (!intent) throw new LedgerError('not_found', 'The ledger has no such intent.');
+    const { by, reason } = decision;
+    await this.decide({ id: intent.entryId, action: 'revoke', intentId: intent.id, by, reason });
   }
 
   /** Call it after a restore, before traffic and dispatch start. Each call declares a gap of its own. */
@@ -146,10 +220,10 @@ export class OperationLedger {
     return this.gaps.close(decision);
   }
 
-  private async targetOf(operation: OperationSelector): Promise<ReviewTarget> {
+  private async idOf(operation: OperationSelector): Promise<string> {
     const entries = await this.statuses.entriesOf(operation);
     const entry = entries.find(({ hold }) => hold === 'open') ?? entries[0];
-    if (entry) return { entryId: entry.id };
+    if (entry) return entry.id;
     throw new LedgerError(
       'not_found',
       `The ledger has no such entry for "${operation.operation}".`,

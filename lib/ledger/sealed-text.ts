@@ -1,4 +1,4 @@
-import type { Keyring } from '../keys/keyring.js';
+import type { Keyring } from '../core/keys/keyring.js';
 
 /** This shape is fixed for good. It holds JSON as text, since MySQL refuses a lone surrogate. */
 interface TextColumn {

@@ -36,11 +36,7 @@ export class Order {
   @Column('varchar', { length: 64, nullable: true })
   shipment!: string | null;
 
-  @ApiProperty({
-    type: String,
-    nullable: true,
-    description: 'The key of the last charge that paid it.',
-  })
-  @Column('varchar', { length: 32, nullable: true })
-  chargeKey!: string | null;
+  @ApiProperty({ description: 'Whether the carrier has been asked to ship it.' })
+  @Column({ default: false })
+  isShipping!: boolean;
 }

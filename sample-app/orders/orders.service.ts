@@ -1,9 +1,10 @@
 import { Injectable, NotFoundException } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import { EffectOutbox } from 'nestjs-typeorm-idempotency';
-import { IsNull, Repository } from 'typeorm';
+import { Repository } from 'typeorm';
 import type { LineItemDto } from '../products/line-item.dto.js';
 import { ProductsService } from '../products/products.service.js';
+import { OrderCharge } from './order-charge.entity.js';
 import { Order } from './order.entity.js';
 
 export interface ShipRequest {
@@ -14,6 +15,7 @@ export interface ShipRequest {
 export class OrdersService {
   constructor(
     @InjectRepository(Order) private readonly orders: Repository<Order>,
+    @InjectRepository(OrderCharge) private readonly charges: Repository<OrderCharge>,
     private readonly products: ProductsService,
     private readonly effects: EffectOutbox,
   ) {}
@@ -28,7 +30,7 @@ export class OrdersService {
       total: price * quantity,
       status: 'new',
       shipment: null,
-      chargeKey: null,
+      isShipping: false,
     });
   }
 
@@ -36,23 +38,31 @@ export class OrdersService {
     return this.orders.find({ where: { accountId }, order: { id: 'ASC' } });
   }
 
+  find(accountId: string, id: number): Promise<Order | null> {
+    return this.orders.findOneBy({ accountId, id });
+  }
+
   async findOne(accountId: string, id: number): Promise<Order> {
-    const order = await this.orders.findOneBy({ accountId, id });
+    const order = await this.find(accountId, id);
     if (!order) throw new NotFoundException(`You have no order ${id}.`);
     return order;
   }
 
-  /** An order that support has let be paid a second time is still shipped once. */
-  async markPaid(id: number, chargeKey: string): Promise<void> {
-    const { affected } = await this.orders.update({ id, chargeKey: IsNull() }, { chargeKey });
-    if (affected) await this.effects.enqueue('ship', { orderId: id } satisfies ShipRequest);
-    await this.orders.update(id, { status: 'paid', chargeKey });
-  }
+  /** The order is paid for as long as any of its charges is, and is shipped once however many are. */
+  async recordCharge(charge: OrderCharge): Promise<void> {
+    const { orderId } = charge;
+    // First, since its row lock makes two charges of one order take turns.
+    await this.orders.update(orderId, { status: 'declined' });
+    await this.charges.save(charge);
+    // Not `existsBy`, whose subquery could read an old snapshot on MySQL, and is refused here.
+    if ((await this.charges.countBy({ orderId, isPaid: true })) === 0) return;
 
-  /** A paid order stays paid, unless support has found that its own charge did not happen. */
-  async markDeclined(id: number, chargeKey: string): Promise<void> {
-    await this.orders.update({ id, status: 'new' }, { status: 'declined' });
-    await this.orders.update({ id, chargeKey }, { status: 'declined' });
+    await this.orders.update(orderId, { status: 'paid' });
+    const { affected } = await this.orders.update(
+      { id: orderId, isShipping: false },
+      { isShipping: true },
+    );
+    if (affected) await this.effects.enqueue('ship', { orderId } satisfies ShipRequest);
   }
 
   async markShipped(id: number, shipment = 'unknown'): Promise<void> {

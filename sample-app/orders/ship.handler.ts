@@ -2,7 +2,7 @@ import { EffectHandler, type Effect, type EffectOutcome } from 'nestjs-typeorm-i
 import { ShopConfig } from '../shop.config.js';
 import { OrdersService, type ShipRequest } from './orders.service.js';
 
-@EffectHandler('ship', { authority: 'carrier', window: '24h', timeout: '5s' })
+@EffectHandler('ship', { label: 'Shipment', authority: 'carrier', window: '24h', timeout: '5s' })
 export class ShipHandler implements EffectHandler<ShipRequest> {
   constructor(
     private readonly config: ShopConfig,

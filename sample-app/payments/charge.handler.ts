@@ -20,7 +20,7 @@ interface Charge {
   status: 'paid' | 'declined';
 }
 
-@EffectHandler('charge', { authority: 'payments', window: '24h', timeout: '5s' })
+@EffectHandler('charge', { payment: true, authority: 'payments', window: '24h', timeout: '5s' })
 export class ChargeHandler implements EffectHandler<ChargeRequest> {
   constructor(
     private readonly config: ShopConfig,
@@ -53,8 +53,8 @@ export class ChargeHandler implements EffectHandler<ChargeRequest> {
 
   /** Its writes, and the shipment that they enqueue, commit exactly once, whoever settled the charge. */
   async settled({ key, payload }: Effect<ChargeRequest>, { state }: EffectOutcome): Promise<void> {
-    if (state === 'confirmed') await this.orders.markPaid(payload.orderId, key);
-    else await this.orders.markDeclined(payload.orderId, key);
+    const isPaid = state === 'confirmed';
+    await this.orders.recordCharge({ key, orderId: payload.orderId, isPaid });
   }
 }
 

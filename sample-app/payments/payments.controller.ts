@@ -12,9 +12,9 @@ import {
 import { ApiAcceptedResponse, ApiBearerAuth, ApiOkResponse } from '@nestjs/swagger';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { AccountId } from '../accounts/account-id.decorator.js';
-import type { Account } from '../accounts/account.entity.js';
 import { CustomerGuard } from '../accounts/customer.guard.js';
 import { CheckoutDto } from './checkout.dto.js';
+import { OrderTitleGuard, type CheckoutRequest } from './order-title.guard.js';
 import { PaymentStatusDto } from './payment-status.dto.js';
 import { Payment } from './payment.entity.js';
 import { PaymentsService } from './payments.service.js';
@@ -27,13 +27,13 @@ export class PaymentsController {
 
   @Post()
   @HttpCode(HttpStatus.ACCEPTED)
+  @UseGuards(OrderTitleGuard)
   @Idempotent('payments.create', {
     ledger: {
       // Whatever the keys, two tabs cannot pay for one order, unless its card has been declined.
       id: ({ body }: { body?: CheckoutDto }) => body?.orderId,
       freeOnRefusal: true,
-      describe: ({ body, user }: { body?: CheckoutDto; user: Account }) =>
-        `Order ${body?.orderId}, ${user.id}`,
+      describe: (request: CheckoutRequest) => request.orderTitle,
       reference: (payment: Payment) => payment.id,
     },
     afterWindow: 'hold',

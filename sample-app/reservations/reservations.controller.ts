@@ -36,7 +36,8 @@ export class ReservationsController {
       // It runs before validation, so the body may be missing.
       id: (request: { body?: CreateReservationDto }) => request.body?.purchaseOrder,
       describe: ({ body, user }: { body?: CreateReservationDto; user: Account }) =>
-        `Reservation for ${body?.purchaseOrder}, ${user.id}`,
+        body?.purchaseOrder &&
+        `Reservation for ${body.purchaseOrder}, ${user.id}, ${body.quantity} × ${body.sku}`,
       reference: (reservation: Reservation) => reservation.id,
       retention: { afterRelease: '30d' },
     },

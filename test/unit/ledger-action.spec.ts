@@ -2,7 +2,7 @@ import { chooseLedgerAction } from '../../lib/ledger/claim/ledger-action.js';
 
 const calm = {
   now: 1000,
-  locked: true,
+  hasLease: true,
   window: 100,
   rivals: [],
   recognizedSince: 500,
@@ -26,10 +26,10 @@ const provider = { hold: 'provider-window' };
 // The actions under reject, hold and reconcile; or one, where the policy makes no difference.
 it.each([
   ['a new key', {}, ['run']],
-  ['a new key whose lock is taken', { locked: false }, ['in-progress']],
+  ['a new key whose lock is taken', { hasLease: false }, ['in-progress']],
 
   ['a completed entry', entry(), ['expired', late, 'reconcile']],
-  ['the same without the lock', { ...entry(), locked: false }, ['expired', late, 'reconcile']],
+  ['the same without the lock', { ...entry(), hasLease: false }, ['expired', late, 'reconcile']],
   ['the same with an intent', { ...entry(), intent: 'valid' }, ['expired', late, 'reconcile']],
   ['a failed entry', entry({ local: 'refused', state: 'failed' }), ['expired', late, 'reconcile']],
   ['a partial entry', entry({ state: 'partial' }), ['expired', late, late]],
@@ -44,7 +44,7 @@ it.each([
   ['a dismissed hold', entry({ hold: 'dismissed' }), ['expired']],
   ['an authorized hold', { ...entry({ hold: 'authorized' }), intent: 'valid' }, ['expired']],
 
-  ['a call in line that runs', { ...entry(unfinished), locked: false }, ['in-progress']],
+  ['a call in line that runs', { ...entry(unfinished), hasLease: false }, ['in-progress']],
   ['one that the provider remembers', entry({ ...unfinished, acceptedAt: 911 }), ['resume']],
   ['one that it may not', entry({ ...unfinished, acceptedAt: 910 }), [provider]],
 
@@ -53,10 +53,10 @@ it.each([
   ['the same with other parameters', { expiredRecord: 'different' }, ['reused']],
 
   ['a known business id', { rivals }, ['exists']],
-  ['a rival that runs', { rivals: [unfinished], locked: false }, ['in-progress']],
+  ['a rival that runs', { rivals: [unfinished], hasLease: false }, ['in-progress']],
   ['a rival that died', { rivals: [unfinished] }, ['exists']],
   ['an intent', { rivals, intent: 'valid' }, ['run']],
-  ['an intent in use', { rivals, intent: 'valid', locked: false }, ['in-progress']],
+  ['an intent in use', { rivals, intent: 'valid', hasLease: false }, ['in-progress']],
   ['a bad intent, though none is needed', { intent: 'invalid' }, ['intent-invalid']],
 
   ['a date that is vouched for', { firstSent: 500 }, ['run']],
@@ -66,7 +66,7 @@ it.each([
   ['an intent that may be swept', { firstSent: 499, intent: 'invalid' }, ['expired', old, old]],
 
   ["a date before a gap's end", { firstSent: 949, gapEnd: 950 }, [gap]],
-  ['the same without the lock', { firstSent: 949, gapEnd: 950, locked: false }, ['in-progress']],
+  ['the same without the lock', { firstSent: 949, gapEnd: 950, hasLease: false }, ['in-progress']],
   ["a date at a gap's end", { firstSent: 950, gapEnd: 950, holdsUndated: true }, ['run']],
   ['no date after a gap', { gapEnd: 950 }, ['run']],
   ['no date while those are held', { gapEnd: 950, holdsUndated: true }, [gap]],

@@ -1,23 +1,18 @@
-import { newIntent } from '../../ledger/review/reviews.js';
-import { isSettled } from '../../ledger/status/derived-columns.js';
-import { MAX_REASON, MAX_REFERENCE, type Action, type Seen } from '../actions/command.js';
-import type { Offer } from '../actions/rules.js';
-import type { EntryDetails } from '../stories.js';
+import type { Action } from '../../ledger/decisions/command.js';
+import { newIntent } from '../../ledger/decisions/intents.js';
+import type { AvailableAction } from '../../ledger/decisions/rules.js';
+import type { OperationHistory, RequestHistory } from '../../ledger/history/operation-history.js';
+import { MAX_REFERENCE } from '../decision-forms.js';
 import { hidden, html, postForm, type Html } from './html.js';
-import type { Refusal } from './layout.js';
+import { checkbox, confirmation, NO_DEFAULT, radio, reasonInput, textInput } from './inputs.js';
+import type { Refusal, View } from './layout.js';
 import { isAnyCall } from './words.js';
 
-export interface Try extends EntryDetails {
-  readonly offers: Offer[];
-  readonly seen: Seen;
-}
-
-/** A try's forms: where they are posted, and the one that has just been refused. */
-export interface Target extends Try {
-  readonly url: string;
-  readonly refusal?: Refusal;
-  /** On any try of its story. */
-  readonly hasOpenIntent: boolean;
+/** A request, as part of its operation's page. */
+export interface FormContext {
+  readonly view: View;
+  readonly operation: OperationHistory;
+  readonly request: RequestHistory;
 }
 
 /** The heading that unfolds a form, what it will do, and its button. */
@@ -25,179 +20,163 @@ type Wording = [heading: string, explanation: string, button: string];
 
 const WORDING: Record<Exclude<Action, 'check' | 'retry'>, Wording> = {
   confirm: [
-    'It happened',
-    'Use this if you have found it in the provider’s own records. It sends nothing to the provider.',
-    'Record that it happened',
+    'It went through',
+    'Use this if you have found it in the provider’s own records. Nothing is sent or charged.',
+    'Record that it went through',
   ],
   fail: [
-    'It did not happen',
+    'It did not go through',
     'It will not be sent again, and the customer may then be able to try again.',
-    'Record that it did not happen',
+    'Record that it did not go through',
   ],
   correct: [
-    'Correct this decision',
-    'Both the decision and its correction stay in the timeline.',
+    'Correct what was recorded',
+    'Both the first note and its correction stay in the timeline.',
     'Save the correction',
   ],
   happened: [
-    'Already happened',
-    'The customer has what they asked for. This closes the review, and runs nothing.',
-    'Close as already happened',
+    'Close: the customer has what they asked for',
+    'Nothing is run. If something is still unknown, the provider is asked first.',
+    'Close as done',
   ],
   dismiss: [
-    'Dismiss the request',
-    'This closes the review, and the request will not be run again. It undoes nothing that has been done.',
-    'Dismiss: do not run it',
+    'Close: do nothing more',
+    'The request will not be run again. This undoes nothing that has been done.',
+    'Close without running it',
   ],
-  allow: [
-    'It never ran',
-    'It will run when the customer sends it again. If it did run before, they may pay twice.',
-    'Let it run',
+  never_ran: [
+    'Let the customer send it again',
+    'Use this if you have found that our app never carried it out. If it did, the customer may pay twice.',
+    'Let it be sent again',
   ],
-  reopen: [
-    'The review was wrong',
-    'The earlier decision stays in the timeline.',
-    'Reopen the review',
-  ],
+  reopen: ['It was closed by mistake', 'The earlier decision stays in the timeline.', 'Reopen it'],
   acknowledge: [
     'I have dealt with it',
-    'This takes it off the list. It refunds nothing, and sends nothing.',
+    'This says that you have seen the new outcome. It refunds nothing, and sends nothing.',
     'Mark as dealt with',
   ],
-  authorize: [
-    'Allow it to be done again',
-    'This is not a retry. It lets the same request be carried out once more, which can mean a second charge.',
-    'Authorize a new operation',
+  mark_meant: [
+    'The customer meant to pay again',
+    'This payment then no longer counts as a second one.',
+    'Record that it was meant',
   ],
-  revoke: ['Take it back', 'It can then no longer be used.', 'Revoke the authorization'],
+  mark_refunded: [
+    'This payment has been refunded',
+    'Refund it at the provider first: this only records that you have.',
+    'Record that it was refunded',
+  ],
+  authorize: [
+    'Give a one-time code to repeat it',
+    'The code lets exactly the same request be carried out once more, which can mean a second charge. If any detail differs, such as the card or the amount, the request is refused.',
+    'Make the one-time code',
+  ],
+  revoke: ['Cancel this code', 'It can then no longer be used.', 'Cancel the code'],
 };
 
-const CANCEL: Wording = [
+const STOP: Wording = [
   'Stop it',
-  'It will never be sent, and the app is told that it did not happen.',
+  'It will never be sent, and our app is told that it did not go through.',
   'Do not send it',
 ];
 
-/** Enter in a field presses the first button, and no decision should be made by default. */
-const NO_DEFAULT = html`<button disabled hidden></button>`;
-
-/** Whether the refused form is this offer's. */
-export function wasPosted({ action, effect, intent }: Offer, { typed }: Refusal): boolean {
-  return (
-    typed('action') === action &&
-    (effect === undefined || typed('effect') === effect) &&
-    (intent === undefined || typed('intent') === intent)
-  );
+/** The refusal, if it was of this action's form. */
+export function refusalOf(
+  { view: { refusal }, operation, request }: FormContext,
+  { action, effect, intentId }: AvailableAction,
+): Refusal | undefined {
+  const wasPosted =
+    request.id === operation.id &&
+    refusal?.typed('action') === action &&
+    (effect === undefined || refusal.typed('effect') === effect) &&
+    (intentId === undefined || refusal.typed('intentId') === intentId);
+  return wasPosted ? refusal : undefined;
 }
 
-/** Checking and retrying take one click. Every other decision unfolds, and needs a reason. */
-export function forms(target: Target, offers: Offer[], extra?: Html): Html {
-  const quick = offers.filter(({ action }) => action === 'check' || action === 'retry');
-  const warnings = quick.flatMap((offer) => offer.warnings);
+/** Asking and retrying take one click. Every other decision unfolds, and needs a reason. */
+export function forms(context: FormContext, actions: AvailableAction[]): Html | false {
+  if (!context.view.canDecide) return false;
+  const quick = actions.filter(({ action }) => action === 'check' || action === 'retry');
+  const warnings = quick.flatMap((it) => it.warnings);
   const promise =
     warnings.length === 0 &&
     `${quick.length > 1 ? 'Neither can' : 'This cannot'} make it happen twice.`;
   const buttons = html`${warningsOf(warnings)}
     <div class="buttons">
-      ${quick.map((it) => quickForm(target, it))}<small>${promise}</small>
+      ${quick.map((it) => quickForm(context, it))}<small>${promise}</small>
     </div>`;
-  return html`${quick.length > 0 && buttons}${offers.map((it) => decisionForm(target, it, extra))}`;
+  return html`${quick.length > 0 && buttons}${actions.map((it) => decisionForm(context, it))}`;
 }
 
-export function quickForm(target: Target, offer: Offer, text?: string): Html {
-  const effect = target.effects.find(({ id }) => id === offer.effect);
-  const retry = effect && isSettled(effect) ? 'Retry updating the app' : 'Retry sending it';
-  const label = text ?? (offer.action === 'check' ? 'Check with the provider' : retry);
-  return form(target, offer, button(offer, label, offer.action === 'check' ? 'primary' : ''));
+function quickForm(context: FormContext, available: AvailableAction): Html {
+  const effect = context.request.effects.find(({ key }) => key === available.effect);
+  const send = effect?.waitsFor === 'release' ? 'Send it after all' : 'Retry sending it';
+  const retry = effect?.settledCall ? 'Retry finishing it' : send;
+  const isCheck = available.action === 'check';
+  const content = button(available, isCheck ? 'Ask the provider' : retry, isCheck ? 'primary' : '');
+  return form(context, available, content);
 }
 
-/** `extra` goes between an authorization's warnings and its form. */
-function decisionForm(target: Target, offer: Offer, extra?: Html): Html | false {
-  const { action } = offer;
+function decisionForm(context: FormContext, available: AvailableAction): Html | false {
+  const { action, warnings } = available;
   if (action === 'check' || action === 'retry') return false;
-  const effect = target.effects.find(({ id }) => id === offer.effect);
-  const isCancel = action === 'fail' && effect?.state === 'pending';
-  const [heading, explanation, label] = isCancel ? CANCEL : WORDING[action];
-  const refusal = target.refusal && wasPosted(offer, target.refusal) ? target.refusal : undefined;
-  const isRisky = action === 'authorize' || action === 'allow';
-  const isOpen = refusal !== undefined || action === 'acknowledge';
+  const effect = context.request.effects.find(({ key }) => key === available.effect);
+  const isStop = action === 'fail' && effect?.state === 'pending';
+  const [heading, explanation, label] = isStop ? STOP : WORDING[action];
+  const refusal = refusalOf(context, available);
+  const isOpen = refusal !== undefined || (action === 'acknowledge' && warnings.length === 0);
+  const isRisky = action === 'authorize' || action === 'never_ran';
 
-  const content = html`${NO_DEFAULT}${inputs(target, offer, refusal)}
-  ${button(offer, label, isRisky ? 'danger' : '')}`;
+  const content = html`${NO_DEFAULT}${inputs(context, available, refusal)}
+  ${button(available, label, isRisky ? 'danger' : '')}`;
   return html`<details class="decision" ${isOpen && 'open'}>
     <summary>${heading}</summary>
     <p>
       ${explanation}
-      ${effect && isAnyCall(effect) && 'If anything that was sent under its key went through, it happened.'}
+      ${effect && isAnyCall(effect) && 'If anything that this request sent was accepted, it went through.'}
     </p>
-    ${warningsOf(offer.warnings)} ${action === 'authorize' && extra} ${form(target, offer, content)}
+    ${warningsOf(warnings)} ${form(context, available, content)}
   </details>`;
 }
 
-function inputs(target: Target, offer: Offer, refusal?: Refusal): (Html | false | undefined)[] {
-  const typed = (name: string): string | undefined => refusal?.typed(name);
-  const text = (name: string, label: string, maxLength: number): Html =>
-    html`<label
-      >${label}
-      <input
-        type="text"
-        name="${name}"
-        value="${typed(name)}"
-        maxlength="${maxLength}"
-        autocomplete="off"
-        ${name === 'reason' && 'required'}
-      />
-    </label>`;
-  const choice = (type: string, name: string, value: string, label: string, needed = false): Html =>
-    html`<label class="choice">
-      <input
-        type="${type}"
-        name="${name}"
-        value="${value}"
-        ${needed && 'required'}
-        ${typed(name) === value && name !== 'confirmed' && 'checked'}
-      />
-      ${label}
-    </label>`;
-  const isAuthorize = offer.action === 'authorize';
+function inputs(
+  { operation }: FormContext,
+  { action, takesReference, takesOverride }: AvailableAction,
+  refusal?: Refusal,
+): (Html | false)[] {
+  const typed = refusal?.typed;
+  const hasOpenCode = operation.requests.some(({ intents }) =>
+    intents.some(({ state }) => state === 'open'),
+  );
   // Shown only once the provider has given no answer, so that it is not ticked out of habit.
-  const showsOverride = offer.takesOverride && (refusal?.needsOverride ?? typed('override'));
-
+  const showsOverride = takesOverride && Boolean(refusal?.needsOverride || typed?.('override'));
   return [
-    offer.action === 'correct' &&
+    action === 'correct' &&
       html`<fieldset>
         <legend>What is true?</legend>
-        ${choice('radio', 'state', 'confirmed', 'It happened', true)}
-        ${choice('radio', 'state', 'failed', 'It did not happen', true)}
+        ${radio('state', 'confirmed', 'It went through', typed)}
+        ${radio('state', 'failed', 'It did not go through', typed)}
       </fieldset>`,
-    text('reason', 'Reason', MAX_REASON),
-    offer.takesReference && text('reference', 'Reference, if there is one', MAX_REFERENCE),
-    Boolean(showsOverride) &&
-      choice('checkbox', 'override', 'yes', 'Go ahead without the provider’s answer, in my name'),
-    isAuthorize &&
-      target.hasOpenIntent &&
-      choice(
-        'checkbox',
-        'keep',
-        'yes',
-        'Keep the open authorizations too, instead of replacing them',
-      ),
-    isAuthorize &&
-      choice('checkbox', 'confirmed', 'yes', 'I understand that the customer may pay twice', true),
+    reasonInput(typed),
+    takesReference && textInput('reference', 'Receipt, if there is one', MAX_REFERENCE, typed),
+    showsOverride &&
+      checkbox('override', 'Go ahead without the provider’s answer, in my name', typed),
+    action === 'authorize' &&
+      hasOpenCode &&
+      checkbox('keep', 'Keep the open codes too, instead of replacing them', typed),
+    action === 'authorize' && confirmation('I understand that the customer may pay twice'),
   ];
 }
 
-function form(target: Target, { action, effect, intent }: Offer, content: Html): Html {
-  const fields = {
-    ...target.seen,
-    effect,
-    // Generated into the form, so that a second click shows the same one.
-    intent: action === 'authorize' ? newIntent() : intent,
-  };
-  return postForm(target.url, html`${hidden(fields)}${content}`);
+function form({ view, request }: FormContext, available: AvailableAction, content: Html): Html {
+  const { action, effect, intentId } = available;
+  // The intent is made into the form, so that a second click or a reload shows the same one.
+  const intent = action === 'authorize' ? newIntent() : undefined;
+  const fields = hidden({ revision: request.revision, effect, intentId, intent });
+  const draft = [request.id, action, effect ?? intentId ?? ''].join(' ');
+  return postForm(view.operation(request.id), html`${fields}${content}`, draft);
 }
 
-function button({ action }: Offer, label: string, className: string): Html {
+function button({ action }: AvailableAction, label: string, className: string): Html {
   return html`<button class="${className}" name="action" value="${action}">${label}</button>`;
 }
 

@@ -1,89 +1,65 @@
-import type { Group } from '../actions/backlog.js';
-import type { Cause } from '../causes.js';
-import { age, badge, hidden, html, postForm, table, time, type Html } from './html.js';
-import { feedbackBox, type Feedback, type Links, type Page } from './layout.js';
-import { listUrl, pager, storyTable, type StoryList } from './list.js';
-import { STANDINGS } from './standing.js';
-import { capitalize, providerOf } from './words.js';
-
-export interface Overview {
-  readonly counts: [Cause, number][];
-  readonly groups: Group[];
-  /** The one to which the list is narrowed. */
-  readonly cause?: Cause;
-}
+import type { DisplayStatus } from '../../ledger/entities/entry.entity.js';
+import type { OperationPage, Overview } from '../../ledger/history/operation-history.js';
+import { bulkForms } from './bulk-forms.js';
+import { age, badge, html, table, time, type Html } from './html.js';
+import { feedbackBox, UNDER_WAY, type Page, type View } from './layout.js';
+import { ageCell, listUrl, pager, rowOf } from './list.js';
+import { capitalize, STATUSES } from './words.js';
 
 export function homePage(
-  links: Links,
-  list: StoryList,
-  { counts, groups, cause }: Overview,
-  feedback: Feedback,
+  view: View,
+  overview: Overview,
+  { operations, next }: OperationPage,
+  query: { status?: DisplayStatus; after?: string },
 ): Page {
-  const total = counts.reduce((sum, [, count]) => sum + count, 0);
-  const tile = (label: string, count: number, each?: Cause): Html =>
-    html`<a href="${listUrl(links, { cause: each })}" aria-current="${String(each === cause)}"
+  const { total, groups, failing, readAt } = overview;
+  const tile = (label: string, count: number, status?: DisplayStatus): Html =>
+    html`<a href="${listUrl(view, { status })}" aria-current="${String(status === query.status)}"
       ><b>${count}</b> ${label}</a
     >`;
-  const tiles = counts.map(([each, count]) => tile(labelOf(each), count, each));
-  const none = `Nothing ${list.after || cause || groups.length > 0 ? 'else ' : ''}needs a person.`;
+  const tiles = groups.map(({ status, count }) => tile(STATUSES[status][0], count, status));
+  const rows = operations.map((operation) => ({
+    ...rowOf(view, operation),
+    'Waiting since': ageCell(operation.listedSince ?? readAt, readAt),
+  }));
+  const none = `Nothing ${total > 0 || query.after ? 'else ' : ''}needs a person.`;
 
   const content = html`<h1>Needs a person</h1>
     <p class="quiet">Oldest first. What is only waiting to be sent is listed after five minutes.</p>
-    ${feedbackBox(feedback)} ${failures(groups)}
-    ${total > 0 && html`<nav class="tiles" aria-label="Causes">${tile('Listed below', total)}${tiles}</nav>`}
-    ${groups.length > 0 && groupsCard(links, groups, list.now)}
-    <div class="card">
-      ${list.stories.length > 0 ? storyTable(links, list, 'attentionSince') : html`<p>${none}</p>`}
-    </div>
-    ${pager(links, list, { cause })}`;
-  return { title: 'Needs a person', content };
+    ${feedbackBox(view)} ${failing.map(failure)}
+    ${total > 0 && html`<nav class="tiles" aria-label="Statuses">${tile('In all', total)}${tiles}</nav>`}
+    ${view.canDecide && bulkCard(view, overview)}
+    ${operations.some(({ isUnderWay }) => isUnderWay) && UNDER_WAY}
+    <div class="card">${rows.length > 0 ? table(rows) : html`<p>${none}</p>`}</div>
+    ${pager(view, query, next)}`;
+  const state = [groups, failing, operations.map((it) => [it.id, it.status, it.isUnderWay])];
+  return { title: 'Needs a person', content, state };
 }
 
-function labelOf(cause: Cause): string {
-  return cause === 'declined' ? 'Declined or not finished' : STANDINGS[cause][0];
+function failure({ name, label, since }: Overview['failing'][number]): Html {
+  return html`<p class="warning">
+    <b>“${label ?? capitalize(name)}” is failing.</b> Its provider has given no answer since
+    ${time(since)}. Customers should not try again: once it works, deal with them all below.
+  </p>`;
 }
 
-/** One warning for each handler, though it may have a group for each cause. */
-function failures(groups: Group[]): Html[] {
-  const failing = groups
-    .flatMap(({ failingSince, ...group }) => (failingSince ? { ...group, failingSince } : []))
-    .sort((a, b) => b.failingSince - a.failingSince);
-  return [...new Map(failing.map((group) => [group.name, group])).values()].map(
-    (group) =>
-      html`<p class="warning">
-        <b>“${group.name}” is failing.</b> ${capitalize(providerOf(group))} has given no answer to
-        it since ${time(group.failingSince)}. Customers should not try again: once it works, check
-        or retry them all below.
-      </p>`,
+function bulkCard(view: View, { groups, readAt }: Overview): Html | false {
+  const rows = groups
+    .filter(({ actions }) => actions.length > 0)
+    .map((group) => ({
+      Status: badge(...STATUSES[group.status]),
+      'How many': group.count,
+      Oldest: age(readAt.getTime() - group.since.getTime()),
+      Actions: bulkForms(view, group, readAt),
+    }));
+  return (
+    rows.length > 0 &&
+    html`<section class="card">
+      <h2>Deal with many at once</h2>
+      <p class="quiet">
+        These buttons hold back whatever could make a customer pay twice, and say what they did.
+      </p>
+      ${table(rows)}
+    </section>`
   );
-}
-
-function groupsCard(links: Links, groups: Group[], now: number): Html {
-  const rows = groups.map((group) => {
-    const { name, cause, count, since, actions } = group;
-    const [label, tone] = STANDINGS[cause];
-    const buttons = actions.map(
-      (action) =>
-        html`<button name="action" value="${action}">${capitalize(action)} all ${count}</button>`,
-    );
-    const form = postForm(
-      links.list(),
-      html`${hidden({ name, cause })}
-        <div class="buttons">${buttons}</div>`,
-    );
-    return {
-      Step: html`<b>${name}</b> <small>${capitalize(providerOf(group))}</small>`,
-      Status: badge(label, tone),
-      'How many': count,
-      Oldest: age(now - since),
-      Actions: actions.length > 0 ? form : 'Open each one',
-    };
-  });
-  return html`<section class="card">
-    <h2>Stuck on the way</h2>
-    <p class="quiet">
-      These buttons skip whatever could make a customer pay twice, and say what they did.
-    </p>
-    ${table(rows)}
-  </section>`;
 }

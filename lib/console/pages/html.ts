@@ -22,8 +22,9 @@ function render(insert: Insert): string {
     .replace(REORDERING, '\uFFFD');
 }
 
-export function time(milliseconds: number): Html {
-  const iso = new Date(milliseconds).toISOString();
+/** The page's script turns it into the reader's zone. */
+export function time(date: Date): Html {
+  const iso = date.toISOString();
   return html`<time datetime="${iso}">${iso.slice(0, 10)} ${iso.slice(11, 19)} UTC</time>`;
 }
 
@@ -59,9 +60,11 @@ export function hidden(fields: Record<string, string | number | undefined>): Htm
   );
 }
 
-/** See `readForm` for the encoding. */
-export function postForm(url: string, content: Html): Html {
-  return html`<form method="post" action="${url}" enctype="text/plain">${content}</form>`;
+/** See `readForm` for the encoding. The page's script keeps what is typed under the name `draft`. */
+export function postForm(url: string, content: Html, draft = ''): Html {
+  return html`<form method="post" action="${url}" enctype="text/plain" data-draft="${draft}">
+    ${content}
+  </form>`;
 }
 
 /** A row's keys are the headings. Each cell has its own too, for a screen too narrow for columns. */

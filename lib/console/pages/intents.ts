@@ -1,62 +1,61 @@
-import type { IdempotencyIntent } from '../../ledger/entities/intent.entity.js';
-import { isOpenIntent } from '../../ledger/review/intents.js';
-import type { IssuedIntent } from '../../ledger/review/reviews.js';
+import type { IssuedIntent } from '../../ledger/decisions/command.js';
+import type { IntentHistory, OperationHistory } from '../../ledger/history/operation-history.js';
 import { HEADERS } from '../../protocol/headers.js';
-import { forms, type Target } from './forms.js';
-import { badge, html, time, type Html } from './html.js';
-import type { Links, Page } from './layout.js';
+import { forms, type FormContext } from './forms.js';
+import { badge, facts, html, time, type Html } from './html.js';
+import type { Page, Site } from './layout.js';
+import { customerOf, titleOf } from './words.js';
 
-/** The authorizations that were issued on a story's tries. */
-export function intentsCard(links: Links, tries: Target[]): Html | false {
-  const items = tries.flatMap((target) =>
-    target.intents
-      .filter(({ entryId }) => entryId === target.entry.id)
-      .map((intent) => item(links, target, intent)),
-  );
+const STATES = { open: 'Open', spent: 'Used', revoked: 'Cancelled', expired: 'Expired' };
+
+/** The one-time codes that were given on an operation's requests. */
+export function intentsCard(contexts: FormContext[]): Html | false {
+  const items = contexts.flatMap((it) => it.request.intents.map((intent) => item(it, intent)));
   return (
     items.length > 0 &&
     html`<section class="card">
-      <h2>Authorizations</h2>
+      <h2>One-time codes</h2>
       ${items}
     </section>`
   );
 }
 
-export function intentPage(back: string, { intent, expiresAt }: IssuedIntent): Page {
+/** `operation` was found by the request that the intent repeats. */
+export function intentPage(site: Site, operation: OperationHistory, issued: IssuedIntent): Page {
+  const { requests, id } = operation;
+  const position = requests.findIndex((request) => request.id === id);
+  const { title = titleOf(site, operation), recordedAt = operation.readAt } =
+    requests[position] ?? {};
+  const which = requests.length > 1 ? `try ${position + 1}` : 'the request';
   const content = html`<section class="card message">
-    <h1>A new operation is authorized</h1>
-    <p>
-      Nothing has been done or charged yet. The customer can now make the same request once more,
-      until ${time(expiresAt.getTime())}.
-    </p>
-    <p>
-      Copy this line now, since it is not shown again. The app that sends the request needs it as a
-      header, with a new key.
-    </p>
-    <p class="notice"><code>${HEADERS.intent}: ${intent}</code></p>
-    <p><a href="${back}">Go back</a></p>
+    <h1>The one-time code is ready</h1>
+    <p>Nothing has been done or charged yet. Copy the code now: we do not keep it.</p>
+    <p class="notice" role="status"><code>${issued.intent}</code></p>
+    ${facts({
+      'Give it to': html`Whoever will send the request again for ${customerOf(operation)}: the
+      customer, if their app asks for such a code, and otherwise your developers.`,
+      'It lets through': html`One exact repeat of ${which} of ${time(recordedAt)}:
+        <bdi>${title}</bdi>. It must come from the same customer, with the same card, amount and
+        other details. Anything else is refused.`,
+      'It works until': time(issued.expiresAt),
+      'For developers': html`Send it as the header <code>${HEADERS.intent}</code>, with the same
+        body and a new <code>Idempotency-Key</code>.`,
+    })}
+    <p><a href="${site.operation(id)}">Go back</a></p>
   </section>`;
-  return { title: 'Authorized', content };
+  return { title: 'One-time code', content };
 }
 
-function item(links: Links, target: Target, intent: IdempotencyIntent): Html {
-  const { id, spentBy, issuedAt, expiresAt } = intent;
-  const authorOf = (wanted: string): string | null | undefined =>
-    target.decisions.find(({ kind, subject }) => kind === wanted && subject === id)?.author;
-  const revoker = authorOf('revoked');
-  const isOpen = isOpenIntent(intent, target.now);
-  const ended = revoker ? html`${revoker} revoked it on` : html`It ran out on`;
+function item(context: FormContext, intent: IntentHistory): Html {
+  const { id, state, spentBy, issuedBy, issuedAt, revokedBy, expiresAt } = intent;
+  const ended = state === 'revoked' ? `${revokedBy ?? 'Our app'} cancelled it on` : 'It ran out on';
   const fate = spentBy
-    ? html`It led to <a href="${links.operation(spentBy)}#try-${spentBy}">a new try</a>.`
-    : html`${isOpen ? 'It can be used once, until' : ended} ${time(expiresAt)}.`;
-  const state = spentBy ? 'Used' : revoker ? 'Revoked' : 'Expired';
-
-  return html`<div class="step">
-    <h3>By ${authorOf('authorized')} ${isOpen ? badge('Open', 'doubt') : badge(state, 'plain')}</h3>
+    ? html`It led to <a href="#try-${spentBy}">a new try</a>.`
+    : html`${state === 'open' ? 'It can be used once, until' : ended} ${time(expiresAt)}.`;
+  const actions = context.request.actions.filter(({ intentId }) => intentId === id);
+  return html`<div class="part">
+    <h3>By ${issuedBy} ${badge(STATES[state], state === 'open' ? 'doubt' : 'plain')}</h3>
     <p class="quiet">Given on ${time(issuedAt)}. ${fate}</p>
-    ${forms(
-      target,
-      target.offers.filter((offer) => offer.intent === id),
-    )}
+    ${forms(context, actions)}
   </div>`;
 }

@@ -1,15 +1,27 @@
 import { createHash } from 'node:crypto';
-import type { StoredResponse } from '../../operation/delivery.js';
-import type { Fields } from '../actions/command.js';
+import type { StoredResponse } from '../../core/operation/delivery.js';
+import type { Fields } from '../decision-forms.js';
 import { html, Html } from './html.js';
+import { SCRIPT } from './script.js';
 import { STYLE } from './style.js';
 
 const STYLE_ELEMENT = new Html(`<style>${STYLE}</style>`);
-const STYLE_HASH = createHash('sha256').update(STYLE).digest('base64');
+const SCRIPT_ELEMENT = new Html(`<script type="module">${SCRIPT}</script>`);
+
+const POLICY = [
+  `default-src 'none'`,
+  `style-src ${hashOf(STYLE)}`,
+  `script-src ${hashOf(SCRIPT)}`,
+  `connect-src 'self'`,
+  `img-src data:`,
+  `form-action 'self'`,
+  `base-uri 'none'`,
+  `frame-ancestors 'none'`,
+];
 
 const HEADERS = {
   'content-type': 'text/html; charset=utf-8',
-  'content-security-policy': `default-src 'none'; style-src 'sha256-${STYLE_HASH}'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'`,
+  'content-security-policy': POLICY.join('; '),
   'cache-control': 'no-store',
   // Under `no-referrer`, a browser would hide the origin of the console's own forms. The page says
   // it again, since a proxy may replace this header.
@@ -17,16 +29,12 @@ const HEADERS = {
   'x-content-type-options': 'nosniff',
 };
 
-export interface Links {
-  list(): string;
+/** The console's addresses, and the app's own words. */
+export interface Site {
+  home(): string;
   operation(id: string): string;
-}
-
-export interface Page {
-  readonly title: string;
-  readonly content: Html;
-  /** What the search box holds. */
-  readonly q?: string;
+  /** What staff call the operation's business id. */
+  idLabelOf(operation: string): string;
 }
 
 /** A form that was not accepted. */
@@ -36,13 +44,30 @@ export interface Refusal {
   readonly needsOverride?: boolean;
 }
 
-/** What a page says about the form that led to it. */
-export interface Feedback {
+/** Who is looking at a page, and what became of the form that led to it. */
+export interface View extends Site {
+  readonly canDecide: boolean;
   readonly notice?: string;
   readonly refusal?: Refusal;
 }
 
-export function respond(links: Links, { title, content, q }: Page, status = 200): StoredResponse {
+export interface Page {
+  readonly title: string;
+  readonly content: Html;
+  /** What the search box holds. */
+  readonly q?: string;
+  /** Changes whenever what the page says does, so that a refresh disturbs nobody for nothing. */
+  readonly state?: unknown;
+}
+
+export const UNDER_WAY = html`<p class="quiet" data-under-way>
+  Our app is still at work. This page refreshes itself<noscript>
+    if scripts are allowed: reload it to see more</noscript
+  >.
+</p>`;
+
+export function respond(site: Site, page: Page, status = 200): StoredResponse {
+  const { title, content, q, state = '' } = page;
   const document = html`<!doctype html>
     <html lang="en">
       <head>
@@ -51,25 +76,25 @@ export function respond(links: Links, { title, content, q }: Page, status = 200)
         <meta name="referrer" content="same-origin" />
         <link rel="icon" href="data:," />
         <title>${title} · Support console</title>
-        ${STYLE_ELEMENT}
+        ${STYLE_ELEMENT} ${SCRIPT_ELEMENT}
       </head>
       <body>
         <header>
-          <nav><a href="${links.list()}">Support console</a></nav>
-          <form role="search" action="${links.list()}">
+          <nav><a href="${site.home()}">Support console</a></nav>
+          <form role="search" action="${site.home()}">
             <input
               type="search"
               name="q"
               value="${q}"
               aria-label="Search"
-              placeholder="Order, account or reference"
+              placeholder="Number, name or receipt"
               autocapitalize="off"
               spellcheck="false"
             />
             <button>Search</button>
           </form>
         </header>
-        <main>${content}</main>
+        <main data-state="${hashOf(JSON.stringify(state))}">${content}</main>
       </body>
     </html>`;
   return { status, headers: HEADERS, body: Buffer.from(document.text) };
@@ -80,15 +105,17 @@ export function redirect(location: string): StoredResponse {
 }
 
 /** `typed` is text that no form on the page can take back. */
-export function feedbackBox({ notice, refusal }: Feedback, typed?: Html | false): Html {
-  return html`${notice && html`<p class="notice" role="status">${notice}</p>`}
-  ${
-    refusal &&
-    html`<div class="notice refusal" role="alert">
-      <p>${refusal.message}</p>
-      ${typed}
-    </div>`
-  }`;
+export function feedbackBox({ notice, refusal }: View, typed?: Html | false): Html {
+  return html`<div id="feedback">
+    ${notice && html`<p class="notice" role="status">${notice}</p>`}
+    ${
+      refusal &&
+      html`<div class="notice refusal" role="alert">
+        <p>${refusal.message}</p>
+        ${typed}
+      </div>`
+    }
+  </div>`;
 }
 
 export function messagePage(title: string, message: string, back: string): Page {
@@ -98,4 +125,8 @@ export function messagePage(title: string, message: string, back: string): Page 
     <p><a href="${back}">Go back</a></p>
   </section>`;
   return { title, content };
+}
+
+function hashOf(text: string): string {
+  return `'sha256-${createHash('sha256').update(text).digest('base64')}'`;
 }

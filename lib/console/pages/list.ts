@@ -1,58 +1,38 @@
-import type { IdempotencyEntry } from '../../ledger/entities/entry.entity.js';
-import type { Listing } from '../entry-search.js';
-import type { Story } from '../stories.js';
-import { age, html, table, time, type Html } from './html.js';
-import type { Links } from './layout.js';
-import { badgesOf } from './standing.js';
-
-export interface StoryList extends Omit<Listing, 'entries'> {
-  readonly stories: Story[];
-  readonly now: number;
-  /** The cursor of this page, unless it is the first. */
-  readonly after?: string;
-}
+import type { OperationHistory } from '../../ledger/history/operation-history.js';
+import { age, html, time, type Html } from './html.js';
+import type { Site } from './layout.js';
+import { badgesOf, customerOf, titleOf } from './words.js';
 
 export type ListQuery = Record<string, string | undefined>;
 
-export function accountOf({ account }: IdempotencyEntry): string {
-  return account || 'A guest';
-}
-
-export function listUrl(links: Links, query: ListQuery): string {
+export function listUrl(site: Site, query: ListQuery): string {
   const given = Object.entries(query).filter((pair): pair is [string, string] => Boolean(pair[1]));
-  return given.length > 0
-    ? `${links.list()}?${new URLSearchParams(given).toString()}`
-    : links.list();
+  return given.length > 0 ? `${site.home()}?${new URLSearchParams(given).toString()}` : site.home();
 }
 
-export function storyTable(
-  links: Links,
-  { stories, now }: StoryList,
-  by: 'acceptedAt' | 'attentionSince',
-): Html {
-  const rows = stories.map((story) => {
-    const { entry, title, tries } = story;
-    const at = entry[by] ?? entry.acceptedAt;
-    const notes = [
-      !title.startsWith(entry.operation) && entry.operation,
-      tries.length > 1 && `${tries.length} tries`,
-    ];
-    return {
-      Operation: html`<a href="${links.operation(entry.id)}">${title}</a>
-        <small>${notes.filter(Boolean).join(' · ')}</small>`,
-      Status: badgesOf(story),
-      Account: accountOf(entry),
-      'Business id': entry.businessId ?? '–',
-      [by === 'acceptedAt' ? 'Arrived' : 'Waiting since']: html`${age(now - at)}
-        <small>${time(at)}</small>`,
-    };
-  });
-  return table(rows);
+/** The cells that every list has. */
+export function rowOf(site: Site, operation: OperationHistory): Record<string, Html | string> {
+  const { id, title, businessId, requests } = operation;
+  const notes = [
+    title && businessId !== undefined && `${site.idLabelOf(operation.operation)} ${businessId}`,
+    requests.length > 1 && `${requests.length} tries`,
+  ];
+  return {
+    What: html`<a href="${site.operation(id)}">${titleOf(site, operation)}</a>
+      <small>${notes.filter(Boolean).join(' · ')}</small>`,
+    Status: badgesOf(operation),
+    Customer: customerOf(operation),
+  };
 }
 
-export function pager(links: Links, { after, next }: StoryList, query: ListQuery): Html {
+export function ageCell(at: Date, now: Date): Html {
+  return html`${age(now.getTime() - at.getTime())} <small>${time(at)}</small>`;
+}
+
+export function pager(site: Site, query: ListQuery, next: string | undefined): Html {
+  const to = (after: string | undefined): string => listUrl(site, { ...query, after });
   return html`<p class="buttons">
-    ${after && html`<a href="${listUrl(links, query)}">First page</a>`}
-    ${next && html`<a rel="next" href="${listUrl(links, { ...query, after: next })}">Next page</a>`}
+    ${query.after && html`<a href="${to(undefined)}">First page</a>`}
+    ${next && html`<a rel="next" href="${to(next)}">Next page</a>`}
   </p>`;
 }

@@ -23,7 +23,7 @@ h2 { font-size: 1rem; margin: 0 0 .75rem; }
 h3 { font-size: inherit; margin: 0 0 .5rem; }
 h1, h2, h3, b { font-weight: 600; }
 p { margin: 0 0 .75rem; }
-h1 + p, .filters { margin: .25rem 0 1.25rem; }
+h1 + p, .notes { margin: .25rem 0 1.25rem; }
 h2 + p { margin-top: -.5rem; }
 a, summary { color: var(--link); }
 code { font: .8125rem ui-monospace, monospace; }
@@ -34,7 +34,7 @@ small, th { font-size: .8125rem; }
 
 .card, .notice, .tiles a { background: var(--card); border: 1px solid var(--line); border-radius: .625rem; padding: 1rem 1.25rem; }
 .card, .notice, .tiles, main > .warning { margin-bottom: 1rem; }
-.card > p:last-child, .refusal p { margin-bottom: 0; }
+.card > p:last-child, .notice > p:last-child, .refusal p { margin-bottom: 0; }
 .card > .decision:last-child { margin-bottom: -.5rem; }
 .notice { border-left: 4px solid var(--link); }
 .refusal { border-left-color: var(--danger); }
@@ -54,16 +54,16 @@ h1 bdi { margin-right: .25rem; }
 .bad { color: var(--danger); }
 .good { color: var(--good); }
 
-dl { align-items: baseline; display: grid; gap: .25rem 1rem; grid-template-columns: 8.5rem minmax(0, 1fr); margin: 0 0 .75rem; }
+dl { align-items: baseline; display: grid; gap: .25rem 1rem; grid-template-columns: 9.5rem minmax(0, 1fr); margin: 0 0 .75rem; }
 dl:empty { display: none; }
 dd, dd p { margin: 0; }
 .refusal dl { margin: .75rem 0 0; }
 .summary { font-size: 1rem; gap: .75rem 1.5rem; grid-template-columns: 15rem minmax(0, 1fr); margin: 0; }
 .summary dt { font-size: .9375rem; }
 .summary dd:last-child { font-weight: 600; }
-.step { border: 1px solid var(--line); border-radius: .5rem; margin-bottom: .75rem; padding: .75rem 1rem .25rem; }
+.part { border: 1px solid var(--line); border-radius: .5rem; margin-bottom: .75rem; padding: .75rem 1rem .25rem; }
 .decision { border-top: 1px solid var(--line); }
-.step + .decision { border-top: 0; }
+.part + .decision { border-top: 0; }
 .decision summary { padding-block: .5rem; }
 .decision > form { margin-bottom: 1rem; }
 .timeline { list-style: none; margin: 0 0 0 .25rem; padding: 0; }
@@ -85,8 +85,9 @@ button:hover { filter: brightness(.94); }
 .choice { align-items: center; display: flex; gap: .5rem; }
 .choice input { flex: none; height: 1.1rem; margin: 0; width: 1.1rem; }
 .buttons { align-items: center; display: flex; flex-wrap: wrap; gap: .5rem .75rem; margin-bottom: .75rem; }
-.filters form { align-items: end; display: grid; gap: .75rem; grid-template-columns: repeat(auto-fit, minmax(7.5rem, 1fr)); margin-top: .5rem; }
-.filters label, td .buttons { margin: 0; }
+td .buttons { margin: 0; }
+td details p { margin-top: .5rem; max-width: 32rem; }
+mark { background: var(--warn-soft); color: inherit; font-weight: 600; }
 
 table { border-collapse: collapse; width: 100%; }
 th { font-weight: 500; padding: 0 1rem .5rem 0; text-align: left; white-space: nowrap; }
@@ -95,7 +96,7 @@ td a { font-weight: 500; }
 td time { white-space: nowrap; }
 
 @media (max-width: 48rem) {
-  header, main, .step { padding-inline: .75rem; }
+  header, main, .part { padding-inline: .75rem; }
   .card, .notice, .tiles a { padding-inline: 1rem; }
   .columns { grid-template-columns: minmax(0, 1fr); }
   dl { display: block; }
@@ -105,6 +106,6 @@ td time { white-space: nowrap; }
   tr { display: block; padding: .75rem 0; }
   tr + tr { border-top: 1px solid var(--line); }
   td { border: 0; display: block; padding: .125rem 0; }
-  td:nth-child(n + 3):not(:has(form))::before { color: var(--quiet); content: attr(data-label) ": "; }
+  td:not(:first-child, :has(form, .badge))::before { color: var(--quiet); content: attr(data-label) ": "; }
 }
 `;

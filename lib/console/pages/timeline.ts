@@ -1,26 +1,29 @@
-import type { IdempotencyDecision } from '../../ledger/entities/decision.entity.js';
-import { DECIDED } from '../actions/messages.js';
-import type { EntryDetails, ShownEffect } from '../stories.js';
+import { DECIDED } from '../../ledger/decisions/messages.js';
+import type {
+  Decision,
+  EffectHistory,
+  RequestHistory,
+} from '../../ledger/history/operation-history.js';
 import { html, time, type Html } from './html.js';
-import { capitalize, nameOf, providerOf, sentenceFor } from './words.js';
+import { capitalize, labelOf, nameOf, providerOf, sentenceFor } from './words.js';
 
 interface Event {
-  readonly at: number | null;
+  readonly at?: Date;
   readonly text: string | Html;
-  /** The step that it is about, where the text does not say. */
+  /** The effect that it is about, where the text does not say. */
   readonly about?: string;
-  readonly reason?: string | null;
+  readonly reason?: string;
 }
 
-/** Every try of a story, oldest first. */
-export function timeline(tries: readonly EntryDetails[]): Html {
-  const events = tries.flatMap((details, index) =>
-    eventsOf(details).flatMap(({ at, ...event }) =>
-      at === null ? [] : { ...event, at, label: tries.length > 1 && `Try ${index + 1}` },
+/** All that happened to an operation's requests, oldest first. */
+export function timeline(requests: readonly RequestHistory[]): Html {
+  const events = requests.flatMap((request, index) =>
+    eventsOf(request).flatMap(({ at, ...event }) =>
+      at ? { ...event, at, label: requests.length > 1 && `Try ${index + 1}` } : [],
     ),
   );
   const items = events
-    .sort((a, b) => a.at - b.at)
+    .sort((a, b) => a.at.getTime() - b.at.getTime())
     .map(
       ({ at, text, about, reason, label }) =>
         html`<li>
@@ -34,47 +37,43 @@ export function timeline(tries: readonly EntryDetails[]): Html {
   </ol>`;
 }
 
-function eventsOf(details: EntryDetails): Event[] {
-  const { entry, effects, decisions } = details;
-  // If a hold created the entry, `acceptedAt` is the time of the hold.
-  const wasSeen =
-    entry.local === 'unfinished' ? entry.hold !== 'never_ran' : entry.responseStatus !== null;
+function eventsOf({ acceptedAt, effects, decisions }: RequestHistory): Event[] {
   return [
-    { at: wasSeen ? entry.acceptedAt : null, text: 'The request arrived.' },
-    ...effects.flatMap((effect) => eventsOfEffect(effect, details)),
+    { at: acceptedAt, text: 'The request arrived.' },
+    ...effects.flatMap((effect) => eventsOfEffect(effect, decisions)),
     ...decisions
       .filter(({ kind }) => kind !== 'followed')
-      .map((decision) => eventOfDecision(decision, details)),
+      .map((decision) => eventOfDecision(decision, effects)),
   ];
 }
 
-function eventsOfEffect(effect: ShownEffect, details: EntryDetails): Event[] {
-  const { id, state, firstSentAt, lastSentAt, settledAt } = effect;
+function eventsOfEffect(effect: EffectHistory, decisions: Decision[]): Event[] {
+  const { key, state, firstSentAt, lastSentAt, settledAt } = effect;
   const sent = capitalize(`${nameOf(effect)} was sent`);
-  const wasDecided = details.decisions.some(
-    ({ subject, kind, decidedAt }) =>
-      subject === id && kind === `effect_${state}` && decidedAt >= (settledAt ?? 0),
+  const wasDecided = decisions.some(
+    (it) => it.effect === key && it.kind === `effect_${state}` && it.at >= (settledAt ?? it.at),
   );
+  const wasRepeated = lastSentAt?.getTime() !== firstSentAt?.getTime();
   return [
     { at: firstSentAt, text: `${sent} to ${providerOf(effect)}.` },
     {
-      at: lastSentAt === firstSentAt ? null : lastSentAt,
+      at: wasRepeated ? lastSentAt : undefined,
       text: `${sent} again, which cannot make it happen twice.`,
     },
-    { at: wasDecided ? null : settledAt, text: sentenceFor(effect, details) },
+    { at: wasDecided ? undefined : settledAt, text: sentenceFor(effect) },
   ];
 }
 
-function eventOfDecision(decision: IdempotencyDecision, { effects }: EntryDetails): Event {
-  const { kind, subject, author, reason, decidedAt } = decision;
-  const effect = effects.find(({ id }) => id === subject);
+function eventOfDecision(decision: Decision, effects: EffectHistory[]): Event {
+  const { kind, by, reason, at } = decision;
+  const effect = effects.find(({ key }) => key === decision.effect);
   const isReported = effect && (kind === 'effect_confirmed' || kind === 'effect_failed');
-  const system = isReported ? capitalize(providerOf(effect)) : 'The app';
+  const system = isReported ? capitalize(providerOf(effect)) : 'Our app';
   return {
-    at: decidedAt,
-    text: html`${author ? html`<b>${author}</b>` : system} ${DECIDED[kind]}.`,
-    about: effect && capitalize(nameOf(effect)),
+    at,
+    text: html`${by ? html`<b>${by}</b>` : system} ${DECIDED[kind]}.`,
+    about: effect && labelOf(effect),
     // A hold's reason is written for developers, and the summary says it in plain words.
-    reason: kind === 'held' ? null : reason,
+    reason: kind === 'held' ? undefined : reason,
   };
 }

@@ -1,10 +1,13 @@
 import { Logger } from '@nestjs/common';
-import type { Sql } from '../../database/sql.js';
-import type { CommitPlan } from '../../keys/claim-result.js';
-import type { Delivery } from '../../operation/delivery.js';
-import { textOf } from '../../operation/identifier.js';
-import type { LedgerTerms } from '../../operation/operation.js';
+import type { Write } from '../../core/dialects/session.js';
+import type { Sql } from '../../core/dialects/sql.js';
+import type { CommitPlan, SpendableLease } from '../../core/keys/claim-result.js';
+import type { Delivery } from '../../core/operation/delivery.js';
+import { textOf } from '../../core/operation/identifier.js';
+import type { LedgerTerms } from '../../core/operation/operation.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
+import type { IdempotencyEntry } from '../entities/entry.entity.js';
+import type { IdempotencyIntent } from '../entities/intent.entity.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import type { EntryStatements } from '../storage/entry-statements.js';
 import { referenceColumns } from '../identities.js';
@@ -22,24 +25,26 @@ export interface DraftSource {
   readonly start: 'new' | 'resumed' | 'reviewed';
   /** `performance.now()` from before the entry was read. */
   readonly startedAt: number;
-  readonly intentId?: string;
+  /** These two, as they were read, allow it to run. A person may change either meanwhile. */
+  readonly intent?: IdempotencyIntent;
+  readonly follows?: IdempotencyEntry;
 }
 
 /** The entry of a running attempt: what it writes before its handler starts, and what at its end. */
 export class EntryDraft {
   readonly enqueued: EnqueuedEffects;
   private readonly calls?: InlineCalls;
-  /** By the wall clock, which also counts the time for which a machine was suspended. */
-  private deadline: number;
+  /** The entry has been committed ahead of the attempt. */
+  private isStored = false;
+  private isFinished = false;
 
   constructor(
     private readonly source: DraftSource,
     private readonly statements: EntryStatements,
   ) {
-    const { editable, ledger, delivery } = source;
+    const { editable, ledger } = source;
     this.enqueued = new EnqueuedEffects(editable.entry.id);
     this.calls = ledger.external && new InlineCalls(editable, ledger.external);
-    this.deadline = Date.now() + delivery.operation.timeout;
   }
 
   get isCertain(): boolean {
@@ -47,29 +52,39 @@ export class EntryDraft {
   }
 
   /** With `external`, the entry commits first, so that a rollback or crash cannot hide the call. */
-  firstWrites(): Sql[] {
+  firstWrites(): Write[] {
     const { calls, statements } = this;
-    const { editable, start, delivery } = this.source;
+    const { editable, start } = this.source;
     if (!calls) return [];
+    this.isStored = true;
+    if (start !== 'resumed') return this.insertAhead();
     editable.updateDerivedColumns();
-    if (start !== 'resumed') {
-      editable.change({ attentionSince: editable.now + delivery.operation.timeout });
-      return this.insertEntry();
-    }
     editable.addDecision('resumed');
-    const placeholder = calls.placeholder ? [statements.insertEffect(calls.placeholder)] : [];
+    const placeholder = calls.placeholder ? statements.insertEffects([calls.placeholder]) : [];
     return [...statements.update([editable]), ...placeholder];
+  }
+
+  /** The mark is an entry whose outcome is unknown, where the attempt can complete that later. */
+  async markSpent(lease: SpendableLease, canChangeRows: boolean): Promise<void> {
+    const { editable, ledger, delivery } = this.source;
+    const { window } = delivery.operation;
+    // Its entry is stored already, and would let a retry resume for as long as the provider remembers.
+    if (ledger.external) return lease.spend(Math.max(window, ledger.external.window));
+    if (!canChangeRows || this.isFinished) {
+      return lease.spend(Math.max(window, ledger.retention.duration), lease.ids);
+    }
+    editable.change({ local: 'unknown' });
+    await lease.commit(this.insertAhead());
+    this.isStored = true;
   }
 
   downstreamKey(name: string): string {
     const { editable, ledger, start, startedAt } = this.source;
     const { operation, acceptedAt } = editable.entry;
     if (!this.calls || !ledger.external) throw needsExternal('downstreamKey()', operation);
-    // The attempt's timer cannot fire while the process is blocked, but its locks can expire.
-    if (Date.now() >= this.deadline) {
+    if (this.isFinished) {
       throw new Error(
-        `The attempt of "${operation}" has ended or is past its timeout, so a call would go ` +
-          `unrecorded. Make it in the handler, or raise "timeout".`,
+        `The attempt of "${operation}" has ended, so a call would go unrecorded. Make it in the handler.`,
       );
     }
     const now = editable.now + performance.now() - startedAt;
@@ -88,25 +103,28 @@ export class EntryDraft {
     this.calls.refuse(typeof name === 'string' ? name : undefined);
   }
 
-  finalWrites(plan: CommitPlan): Sql[] {
+  finalWrites(plan: CommitPlan): Write[] {
     const { calls } = this;
     const { editable } = this.source;
-    const stored = calls && new Set(editable.effects);
-    this.deadline = 0;
-    if (calls) editable.forgetChanges();
+    const stored = this.isStored && new Set(editable.effects);
+    const unchanged = stored && this.statements.requireEntry(editable.entry);
+    this.isFinished = true;
+    if (stored) editable.forgetChanges();
+    // The write for which the key was marked has not happened after all.
+    if (editable.entry.local === 'unknown') editable.change({ local: 'unfinished' });
     if (plan.response) this.recordAnswer(plan);
     calls?.finish(plan);
+    if (plan.isUnknown || (plan.isSpent && !plan.response)) editable.change({ local: 'unknown' });
     const enqueued = this.enqueued.close(editable);
     if (plan.keepsWrites) editable.effects.push(...enqueued);
-    if (!stored) {
+    if (!stored || !unchanged) {
       editable.updateDerivedColumns();
-      return plan.response ? this.insertEntry() : [];
+      return plan.response || plan.isSpent ? this.insertEntry() : [];
     }
 
     const writes = this.updateEntry(stored);
-    if (!plan.failed || writes.length === 0) return writes;
-    // Where locks are not shared, a retry may have started meanwhile, and its calls are not known here.
-    return [...this.statements.assertUndecided(editable), ...writes];
+    // If the lease has expired, a retry may have resumed the entry, or a person have decided on it.
+    return writes.length > 0 ? [unchanged, ...writes] : [];
   }
 
   /** `stored` are the effects that the entry had when its handler started. */
@@ -126,15 +144,25 @@ export class EntryDraft {
     return [
       ...statements.update([editable]),
       ...removed.map(({ id }) => statements.deleteEffect(id)),
-      ...added.map((effect) => statements.insertEffect(effect)),
+      ...statements.insertEffects(added),
       ...(entry.state === 'failed' ? this.setSpentBy(null) : []),
     ];
   }
 
-  private insertEntry(): Sql[] {
-    const { editable, start } = this.source;
+  /** Nobody is asked to look at it while its attempt may still end by itself. */
+  private insertAhead(): Write[] {
+    const { editable, delivery } = this.source;
+    editable.updateDerivedColumns();
+    editable.change({ attentionSince: editable.now + delivery.operation.timeout });
+    return this.insertEntry();
+  }
+
+  private insertEntry(): Write[] {
+    const { editable, start, intent, follows } = this.source;
     const { id, state } = editable.entry;
     return [
+      ...(follows ? [this.statements.requireEntry(follows)] : []),
+      ...(intent ? [this.statements.requireIntent(intent)] : []),
       ...(start === 'reviewed' ? [this.statements.deleteEntryAlone(id)] : []),
       ...this.statements.insert(editable),
       // An entry that fails at its first attempt has not used its intent up.
@@ -171,8 +199,8 @@ export class EntryDraft {
   }
 
   private setSpentBy(entryId: string | null): Sql[] {
-    const { intentId } = this.source;
-    return intentId ? [this.statements.setSpentBy(intentId, entryId)] : [];
+    const { intent } = this.source;
+    return intent ? [this.statements.setSpentBy(intent.id, entryId)] : [];
   }
 }
 

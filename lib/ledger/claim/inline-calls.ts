@@ -1,5 +1,5 @@
-import type { CommitPlan } from '../../keys/claim-result.js';
-import type { LedgerTerms } from '../../operation/operation.js';
+import type { CommitPlan } from '../../core/keys/claim-result.js';
+import type { LedgerTerms } from '../../core/operation/operation.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import { callIdOf, downstreamKeyOf, inlineEffectIdOf } from '../identities.js';
 import { isInline, isSettled } from '../status/derived-columns.js';
@@ -14,10 +14,8 @@ interface Call {
   readonly key: string | null;
   readonly name?: string;
   refused: boolean;
-  /** Its key was asked for with no `await` since that of another call, so both may be out at once. */
-  readonly isBeside?: boolean;
-  /** The handler did not name the refused call, and may have meant the one beside it. */
-  isGuess?: boolean;
+  /** An unnamed refusal came while it and another call were open, so it may be the refused one. */
+  mayBeRefused?: boolean;
 }
 
 /**
@@ -32,8 +30,8 @@ export class InlineCalls {
   private readonly earlier: IdempotencyEffect[];
   private readonly inherited?: IdempotencyEffect;
   private readonly asked = new Map<string, Call>();
-  private latest: Call = { key: null, refused: false };
-  private hasJustAsked = false;
+  /** Stands for the call of a handler that has asked for no key. */
+  private readonly keyless: Call = { key: null, refused: false };
 
   constructor(
     private readonly editable: EditableEntry,
@@ -49,35 +47,38 @@ export class InlineCalls {
   /** Whether no call, of this attempt or an earlier one, is in doubt. */
   get isCertain(): boolean {
     return (
-      this.made.every(({ refused, isGuess }) => refused && !isGuess) &&
+      this.made.every(({ refused }) => refused) &&
       this.earlier.every((row) => isSettled(row) || this.asked.has(row.downstreamKey ?? ''))
     );
   }
 
   /** Without `keyed`, a handler that asked for no key may have called all the same. */
   private get made(): Call[] {
-    return this.asked.size > 0 || this.external.keyed ? [...this.asked.values()] : [this.latest];
+    return this.asked.size > 0 || this.external.keyed ? [...this.asked.values()] : [this.keyless];
   }
 
   keyFor(name: string): string {
     const key = downstreamKeyOf(this.editable.entry.id, name);
-    const isBeside = this.hasJustAsked && (this.latest.key !== key || this.latest.isBeside);
-    this.latest = { key, name, refused: false, isBeside };
-    this.asked.set(key, this.latest);
-    this.hasJustAsked = true;
-    queueMicrotask(() => (this.hasJustAsked = false));
+    this.asked.set(key, { key, name, refused: false });
     return key;
   }
 
-  /** Without a `name`, the latest call. One that this attempt has not made stays as it is. */
+  /**
+   * Without a `name`, the only call that is open. A guess among several could hide a charge, so it
+   * settles none of them. A call that this attempt has not made stays as it is.
+   */
   refuse(name: string | undefined): void {
-    const call =
-      name === undefined
-        ? this.latest
-        : this.asked.get(downstreamKeyOf(this.editable.entry.id, name));
-    if (!call) return;
-    call.refused = true;
-    call.isGuess = name === undefined && call.isBeside;
+    if (name !== undefined) {
+      const call = this.asked.get(downstreamKeyOf(this.editable.entry.id, name));
+      if (call) call.refused = true;
+      return;
+    }
+    const calls = this.asked.size > 0 ? [...this.asked.values()] : [this.keyless];
+    const open = calls.filter(({ refused }) => !refused);
+    for (const call of open) {
+      if (open.length === 1 && !call.mayBeRefused) call.refused = true;
+      else call.mayBeRefused = true;
+    }
   }
 
   /** Brings the entry's calls up to date with how the attempt ended. */
@@ -88,15 +89,13 @@ export class InlineCalls {
     if (!hasRun && plan.response) return;
 
     const succeeded = plan.response !== undefined && !plan.failed;
-    // A wrong guess would hide a charge, and so help to free the business id.
-    if (!succeeded) for (const call of asked.values()) call.refused &&= !call.isGuess;
     // A passing refusal, such as a 429, says nothing about an earlier request under the same key.
     const isRefusalFinal = plan.response !== undefined || plan.isRecordable === true;
     let calls = hasRun ? this.made.filter(({ refused }) => !refused || isRefusalFinal) : [];
     const happened: IdempotencyEffect[] = [];
     if (asked.size === 0 && earlier.length > 0) {
       // A retry that succeeds without a call has found the earlier ones done.
-      if (succeeded && !this.latest.refused)
+      if (succeeded && !this.keyless.refused)
         happened.push(...earlier.filter((row) => !isSettled(row)));
       calls = calls.filter(({ refused }) => !refused && !succeeded && !inherited);
     }
@@ -118,7 +117,7 @@ export class InlineCalls {
       row ??= addCall(editable, this.external.authority, call);
       if (row.state === 'confirmed') continue;
       if (call.refused) editable.settleEffect(row, 'failed');
-      else if (succeeded) happened.push(row);
+      else if (succeeded && !call.mayBeRefused) happened.push(row);
       else editable.changeEffect(row, { state: 'unknown', settledAt: null });
     }
     if (spare && !isSettled(spare)) editable.effects.splice(editable.effects.indexOf(spare), 1);
@@ -128,14 +127,15 @@ export class InlineCalls {
       rows.filter((row) => row.state === 'confirmed').length + happened.length === 1;
     const reference = isReferenced ? editable.entry.reference : null;
     for (const row of happened) editable.settleEffect(row, 'confirmed', reference ?? undefined);
-    if (rows.length > 1) for (const row of rows) this.markAsOneOfSeveral(row);
+    if (rows.length > 1) for (const row of rows) this.showName(row);
   }
 
-  private markAsOneOfSeveral(row: IdempotencyEffect): void {
+  /** An operation's only call goes by its authority. Each of several goes by its own name. */
+  private showName(row: IdempotencyEffect): void {
     if (row.downstreamKey === null) return;
     const given = this.asked.get(row.downstreamKey)?.name ?? '';
     const name = STORABLE_NAME.test(given) ? given : row.name;
-    this.editable.changeEffect(row, { mode: 'call', name });
+    this.editable.changeEffect(row, { name });
   }
 }
 
@@ -152,9 +152,15 @@ export function addCall(
     ? callIdOf(`${firstId}-${position}`)
     : firstId;
   const id = key === null ? unnamedId : callIdOf(key);
-  const mode = key === null ? 'inline' : 'call';
   const row: IdempotencyEffect = {
-    ...newEffect(editable, { id, position, mode, name: authority, authority, payload: null }),
+    ...newEffect(editable, {
+      id,
+      position,
+      mode: 'inline',
+      name: authority,
+      authority,
+      payload: null,
+    }),
     downstreamKey: key,
     state: 'unknown',
     tries: 1,

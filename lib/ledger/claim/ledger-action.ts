@@ -1,12 +1,13 @@
-import type { Comparison } from '../../keys/keyring.js';
-import type { LedgerTerms } from '../../operation/operation.js';
+import type { Comparison } from '../../core/keys/keyring.js';
+import type { LedgerTerms } from '../../core/operation/operation.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
+import { mayBeRunning } from '../status/may-be-running.js';
 import { resendableUntil } from '../provider-window.js';
 
 /** What is known when a key on a ledger route has no record to replay. Times are the database's. */
 export interface LedgerFacts {
   readonly now: number;
-  readonly locked: boolean;
+  readonly hasLease: boolean;
   readonly window: number;
   /** The key's entry, and how this delivery's parameters compare with its commitment. */
   readonly entry?: Pick<IdempotencyEntry, 'local' | 'state' | 'hold' | 'acceptedAt'> & {
@@ -17,7 +18,7 @@ export interface LedgerFacts {
   /** The key has an expired record but no entry: it ran before the ledger was turned on. */
   readonly expiredRecord?: Comparison;
   /** The entries under other keys that have, or may have, acted on this business id. */
-  readonly rivals: readonly Pick<IdempotencyEntry, 'local'>[];
+  readonly rivals: readonly Pick<IdempotencyEntry, 'local' | 'hold'>[];
   readonly intent?: 'valid' | 'invalid';
   readonly firstSent?: number;
   readonly recognizedSince: number;
@@ -28,7 +29,8 @@ export interface LedgerFacts {
   readonly holdsUndated: boolean;
 }
 
-export type HoldCause = 'late' | 'unrecognized' | 'gap' | 'provider-window' | 'authority';
+export type HoldCause =
+  'late' | 'unrecognized' | 'gap' | 'provider-window' | 'authority' | 'interrupted';
 
 export type LedgerAction =
   | 'run'
@@ -41,6 +43,7 @@ export type LedgerAction =
   | 'exists'
   | 'intent-invalid'
   | 'held'
+  | 'interrupted'
   | { hold: HoldCause };
 
 /** Decides what a delivery gets when its key has no record to replay. The first match wins. */
@@ -48,9 +51,9 @@ export function chooseLedgerAction(facts: LedgerFacts, ledger: LedgerTerms): Led
   const action = facts.entry
     ? chooseWithEntry(facts, facts.entry, ledger)
     : chooseWithoutEntry(facts, ledger);
-  // Creating the key's entry or running its handler needs the lock, so that only one delivery does.
-  const needsLock = action === 'run' || (!facts.entry && typeof action === 'object');
-  return needsLock && !facts.locked ? 'in-progress' : action;
+  // Creating the key's entry or running its handler needs the lease, so that only one delivery does.
+  const needsLease = action === 'run' || (!facts.entry && typeof action === 'object');
+  return needsLease && !facts.hasLease ? 'in-progress' : action;
 }
 
 function chooseWithEntry(
@@ -58,10 +61,11 @@ function chooseWithEntry(
   entry: NonNullable<LedgerFacts['entry']>,
   ledger: LedgerTerms,
 ): LedgerAction {
-  const { now, locked } = facts;
+  const { now, hasLease } = facts;
   const { afterWindow, external } = ledger;
   const inDoubt = entry.local === 'unfinished' && entry.state !== 'failed' && entry.hold === null;
-  if (inDoubt && !locked) return 'in-progress';
+  const isSpent = entry.local === 'unknown' && entry.hold === null;
+  if ((inDoubt || isSpent) && !hasLease) return 'in-progress';
   if (entry.parameters === 'different') return 'reused';
 
   const same = entry.parameters === 'same';
@@ -74,6 +78,8 @@ function chooseWithEntry(
   if (entry.hold !== null)
     return entry.hold === 'happened' && reconcilable ? 'reconcile' : 'expired';
 
+  if (isSpent)
+    return now < entry.acceptedAt + facts.window ? 'interrupted' : { hold: 'interrupted' };
   if (inDoubt) {
     if (entry.calledElsewhere) return { hold: 'authority' };
     const providerRemembers = now < resendableUntil(entry.acceptedAt, external?.window ?? 0);
@@ -102,7 +108,7 @@ function chooseWithoutEntry(facts: LedgerFacts, { afterWindow }: LedgerTerms): L
   if (facts.intent === 'valid') return 'run';
   // This key may have spent the intent, and "invalid" would wrongly suggest that it never ran.
   if (facts.intent) return chooseIfItMayHaveRun(facts, unrecognized) ?? 'intent-invalid';
-  if (rivals.some(({ local }) => local === 'unfinished') && !facts.locked) return 'in-progress';
+  if (rivals.some(mayBeRunning) && !facts.hasLease) return 'in-progress';
   if (rivals.length > 0) return 'exists';
   return chooseIfItMayHaveRun(facts, unrecognized) ?? 'run';
 }

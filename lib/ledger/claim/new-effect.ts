@@ -7,7 +7,6 @@ type Given = Pick<IdempotencyEffect, 'id' | 'position' | 'mode' | 'name' | 'auth
 /** The row of an effect that has not been tried. */
 export function newEffect({ entry, now }: EditableEntry, given: Given): IdempotencyEffect {
   return {
-    ...given,
     ...referenceColumns(null),
     entryId: entry.id,
     state: 'pending',
@@ -24,5 +23,15 @@ export function newEffect({ entry, now }: EditableEntry, given: Given): Idempote
     settledCallTries: null,
     settledCallDueAt: null,
     correctableUntil: null,
+    payment: null,
+    label: null,
+    destination: null,
+    sequence: null,
+    sequencePosition: null,
+    blockedSince: null,
+    heldSince: null,
+    unverifiedSince: null,
+    lookupDueAt: null,
+    ...given,
   };
 }

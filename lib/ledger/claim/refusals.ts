@@ -1,4 +1,10 @@
-import { inProgress, keyReused, refusal, type Answer } from '../../keys/claim-result.js';
+import {
+  inProgress,
+  interrupted,
+  keyReused,
+  refusal,
+  type Answer,
+} from '../../core/keys/claim-result.js';
 import type { HoldCause, LedgerAction } from './ledger-action.js';
 
 export function held(): Answer & { kind: 'refused' } {
@@ -16,6 +22,7 @@ export const REFUSALS: Record<
   'in-progress': inProgress,
   reused: keyReused,
   held,
+  interrupted,
   expired: () =>
     refusal(
       'idempotency_key_expired',
@@ -40,5 +47,6 @@ export const HOLD_REASONS: Record<HoldCause, string> = {
   unrecognized: 'The request is older than anything the ledger can vouch for.',
   gap: 'The request may have run during a span that the database has lost.',
   'provider-window': 'The provider may have acted, and may no longer recognize a repeat.',
+  interrupted: 'The request was interrupted, and may have been carried out in part.',
   authority: 'The provider may have acted, and the operation now calls another one.',
 };

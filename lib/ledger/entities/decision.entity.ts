@@ -21,15 +21,18 @@ export type DecisionKind =
   | 'effect_failed'
   | 'effect_checked'
   | 'effect_retried'
+  | 'effect_held_back'
   | 'effect_overridden'
   | 'effect_corrected'
   | 'revoked'
   | 'reopened'
   | 'contradicted'
   | 'paid_twice'
+  | 'payment_meant'
+  | 'payment_refunded'
   | 'acknowledged';
 
-/** One line of an entry's history. It is never updated, and is deleted only with its entry. */
+/** One line of an entry's history. Only erasure changes it, and it is deleted only with its entry. */
 @Entity('idempotency_decision')
 export class IdempotencyDecision {
   /** A hash of its entry and position: of two decisions made on the same facts, only one is stored. */

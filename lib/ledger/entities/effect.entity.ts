@@ -6,6 +6,9 @@ import type { EffectState } from '../../protocol/status.js';
 @Index(['name', 'dueAt'])
 @Index(['name', 'settledCallDueAt'])
 @Index(['name', 'settledAt'])
+@Index(['name', 'lookupDueAt'])
+@Index(['name', 'destination'])
+@Index(['sequence', 'sequencePosition'])
 export class IdempotencyEffect {
   /** The key that the provider is sent. */
   @PrimaryColumn('varchar', { length: 32 })
@@ -18,10 +21,7 @@ export class IdempotencyEffect {
   @Column('int')
   position!: number;
 
-  /**
-   * `inline`: the route's handler makes the call, and no dispatcher touches it. `call`: the same, for
-   * one of several, which version 0.1.0 must not take for the operation's only call.
-   */
+  /** `inline`: the route's handler makes the call, and no worker touches it. Older rows may say `call`. */
   @Column('varchar', { length: 16 })
   mode!: 'outbox' | 'inline' | 'call';
 
@@ -86,10 +86,7 @@ export class IdempotencyEffect {
   @Column('int', { nullable: true })
   settledCallTries!: number | null;
 
-  /**
-   * When a worker may next lease that call. Null if it waits for a person. `dueAt` cannot serve,
-   * since a worker of version 0.1.0 would take the effect for unsettled.
-   */
+  /** When a worker may next lease that call. Null if it waits for a person. */
   @Column('bigint', { nullable: true })
   settledCallDueAt!: number | null;
 
@@ -97,4 +94,40 @@ export class IdempotencyEffect {
   @Index()
   @Column('bigint', { nullable: true })
   correctableUntil!: number | null;
+
+  /** 1 if its handler declares `payment: true`, and otherwise 0. Null until a process knows that. */
+  @Column('int', { nullable: true })
+  payment!: number | null;
+
+  /** Its handler's `label`, for a console in a process that lacks the handler. */
+  @Column('varchar', { length: 100, nullable: true })
+  label!: string | null;
+
+  /** A hash of the `destination` that it was enqueued with. */
+  @Column('varchar', { length: 32, nullable: true })
+  destination!: string | null;
+
+  /** A hash of its name and the `sequence` that it was enqueued with. */
+  @Column('varchar', { length: 32, nullable: true })
+  sequence!: string | null;
+
+  /** Only the lowest of a sequence is sent. Null once it is settled. */
+  @Column('bigint', { nullable: true })
+  sequencePosition!: number | null;
+
+  /** Set once a worker has found it behind an earlier effect of its sequence, until that is settled. */
+  @Column('bigint', { nullable: true })
+  blockedSince!: number | null;
+
+  /** Set while a person holds it back. It is not sent, whatever `dueAt` says. */
+  @Column('bigint', { nullable: true })
+  heldSince!: number | null;
+
+  /** Set while the provider has not confirmed the outcome that a person gave. */
+  @Column('bigint', { nullable: true })
+  unverifiedSince!: number | null;
+
+  /** When a worker next asks the provider about an effect that waits for a person, or is unverified. */
+  @Column('bigint', { nullable: true })
+  lookupDueAt!: number | null;
 }

@@ -13,10 +13,39 @@ export type LocalState = 'committed' | 'refused' | 'unfinished' | 'unknown';
 export type EntryState = 'completed' | 'failed' | 'partial' | 'unknown';
 
 /**
- * - `contradicted`: an effect has ended otherwise than a person had decided.
- * - `paid_twice`: a failed effect was corrected after its business id had acted again.
+ * `contradicted`: an effect has ended otherwise than a person had decided. Format 2 also stored
+ * `paid_twice`, which is ignored, since that follows from the facts.
  */
 export type Alert = 'contradicted' | 'paid_twice';
+
+/**
+ * How a request, or a whole operation, stands for a person.
+ *
+ * - `paid_twice`: there is a second payment that nobody has explained.
+ * - `contradicted`: an effect has ended otherwise than a person had recorded.
+ * - `running`, `held`: the request is running, or waits for a review.
+ * - `unknown`, `waiting`: something may have happened, or is still to be sent.
+ * - `not_saved`, `finishing`: a handler's `settled` has run out of tries, or is still to succeed.
+ * - `partial`, `done`, `declined`: some, all or none of it has happened.
+ * - `may_run`: it never ran, and may be sent again.
+ * - `closed`: it was left as it is, or a later request has taken its place.
+ * - `refused`: the app turned it down.
+ */
+export type DisplayStatus =
+  | 'paid_twice'
+  | 'contradicted'
+  | 'running'
+  | 'held'
+  | 'unknown'
+  | 'waiting'
+  | 'not_saved'
+  | 'finishing'
+  | 'partial'
+  | 'done'
+  | 'may_run'
+  | 'declined'
+  | 'closed'
+  | 'refused';
 
 /**
  * The ledger's row for one business operation. It has no payload. Searches go through 64-bit tags,
@@ -26,6 +55,8 @@ export type Alert = 'contradicted' | 'paid_twice';
 @Index(['businessTag', 'businessScope', 'permit'], { unique: true })
 @Index(['accountTag', 'acceptedAt'])
 @Index(['operation', 'acceptedAt'])
+@Index(['listedAs', 'attentionSince'])
+@Index(['isIndexed', 'acceptedAt'])
 export class IdempotencyEntry {
   /** The same hash of account, operation and key as its record's. */
   @PrimaryColumn('varchar', { length: 32 })
@@ -118,7 +149,15 @@ export class IdempotencyEntry {
   @Column('varchar', { length: 32, nullable: true })
   follows!: string | null;
 
-  /** Where its request arrived, if one route serves several tenants or controllers. */
+  /** What stands for the operation in `businessScope`, where that is not its name. */
+  @Column('varchar', { length: 128, nullable: true })
+  scope!: string | null;
+
+  /** Where and for whom it was asked, as a hash of each part. Null for a job. */
+  @Column('json', { nullable: true })
+  originHashes!: Record<string, string> | null;
+
+  /** What format 2 stored in place of `originHashes`. An entry that joins its scope inherits it. */
   @Column('varchar', { length: 64, nullable: true })
   origin!: string | null;
 
@@ -126,7 +165,23 @@ export class IdempotencyEntry {
   @Column('json', { nullable: true })
   description!: object | null;
 
-  /** Lists it in the console until a person has dealt with it. It changes no status or answer. */
+  /** Lists it until a person has dealt with it. It changes no status or answer. */
   @Column('varchar', { length: 16, nullable: true })
   alert!: Alert | null;
+
+  /** Its status while it has an `attentionSince`. Null there means that it is still to be worked out. */
+  @Column('varchar', { length: 16, nullable: true })
+  listedAs?: DisplayStatus | null;
+
+  /** 1 once its operation is known to have other entries, on which its status depends. */
+  @Column('int', { nullable: true })
+  isRelated?: number | null;
+
+  /** 1 while its search terms are up to date. */
+  @Column('int', { nullable: true })
+  isIndexed?: number | null;
+
+  /** When a bulk action last took it. The next one takes the others first. */
+  @Column('bigint', { nullable: true })
+  bulkActionAt?: number | null;
 }

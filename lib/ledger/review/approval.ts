@@ -1,4 +1,4 @@
-import type { Operation } from '../../operation/operation.js';
+import type { Operation } from '../../core/operation/operation.js';
 import { digestContent } from '../../protocol/fingerprint.js';
 
 /** The parameters that an intent is for, where they are not the original's. */

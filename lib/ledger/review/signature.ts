@@ -6,8 +6,8 @@ export interface AuthorAndReason {
 
 const MAX_SIGNATURE_LENGTH = 2000;
 
-export function assertSigned(signature: AuthorAndReason): void {
-  for (const field of ['by', 'reason'] as const) {
+export function assertSigned(signature: Partial<AuthorAndReason>, needsReason = true): void {
+  for (const field of needsReason ? (['by', 'reason'] as const) : (['by'] as const)) {
     const value: unknown = signature[field];
     if (
       typeof value !== 'string' ||

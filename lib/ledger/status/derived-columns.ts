@@ -1,5 +1,5 @@
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
-import type { EntryState, IdempotencyEntry, LocalState } from '../entities/entry.entity.js';
+import type { EntryState, IdempotencyEntry } from '../entities/entry.entity.js';
 
 /** How long an effect may be pending before a person is shown it. */
 export const OVERDUE_AFTER = 5 * 60_000;
@@ -46,8 +46,19 @@ export function isOpen(effect: EffectFacts): boolean {
   return !isSettled(effect) || awaitsSettledCall(effect);
 }
 
+/** Whether the app turned the request down, so that its id and title are only the caller's claims. */
+export function wasRefused(
+  { local }: Pick<IdempotencyEntry, 'local'>,
+  effects: readonly unknown[],
+): boolean {
+  return local === 'refused' && effects.length === 0;
+}
+
 /** An entry is `completed` or `failed` only if its own writes and all of its effects agree. */
-export function stateOf(local: LocalState, effects: readonly EffectFacts[]): EntryState {
+export function stateOf(
+  { local }: Pick<IdempotencyEntry, 'local'>,
+  effects: readonly EffectFacts[],
+): EntryState {
   if (local === 'unknown' || effects.some(({ state }) => state === 'unknown')) return 'unknown';
   if (local === 'committed') {
     return neededOf(effects).every(({ state }) => state === 'confirmed') ? 'completed' : 'partial';
@@ -55,11 +66,18 @@ export function stateOf(local: LocalState, effects: readonly EffectFacts[]): Ent
   return effects.every(({ state }) => state === 'failed') ? 'failed' : 'partial';
 }
 
-/** Whether `resolve` has something to close: a hold, or an entry that cannot complete by itself. */
-export function awaitsReview(entry: EntryFacts, effects: readonly EffectFacts[]): boolean {
-  if (entry.hold !== null) return entry.hold === 'open';
-  const state = stateOf(entry.local, effects);
-  if (state === 'completed' || state === 'failed') return false;
+/**
+ * Whether a person has something to close: a hold, or an entry that cannot complete by itself. An
+ * intent answers a hold, but mends nothing until a later entry has been completed (`isMadeGood`).
+ */
+export function awaitsReview(
+  entry: EntryFacts,
+  effects: readonly EffectFacts[],
+  isMadeGood = false,
+): boolean {
+  if (entry.hold !== null && entry.hold !== 'authorized') return entry.hold === 'open';
+  const state = stateOf(entry, effects);
+  if (state === 'completed' || state === 'failed' || isMadeGood) return false;
   if (entry.local !== 'committed') return true;
   if (entry.freeOnRefusal && isRefused(effects)) return false;
   return neededOf(effects).some((effect) => effect.state === 'failed');
@@ -75,21 +93,14 @@ export function deriveColumns(
   entry: EntryFacts,
   effects: readonly EffectFacts[],
   now: number,
+  isMadeGood = false,
 ): DerivedColumns {
-  const derived = deriveFromEffects(entry, effects, now);
-  // An alert does not stop the sweep, since an app without the console could never clear it.
-  if (entry.alert) derived.attentionSince = Math.min(entry.attentionSince ?? now, now);
-  return derived;
-}
-
-function deriveFromEffects(
-  entry: EntryFacts,
-  effects: readonly EffectFacts[],
-  now: number,
-): DerivedColumns {
-  const state = stateOf(entry.local, effects);
+  const state = stateOf(entry, effects);
   const open = effects.filter(isOpen);
-  const needsPerson = awaitsReview(entry, effects) || open.some(isDoubtfulOrStopped);
+  const needsPerson =
+    entry.alert === 'contradicted' ||
+    awaitsReview(entry, effects, isMadeGood) ||
+    open.some(isDoubtfulOrStopped);
   // A `settled` call may still enqueue an effect, so the business id stays taken until it commits.
   const freed = state === 'failed' && open.length === 0 && { permit: null };
 

@@ -34,7 +34,7 @@ export function statusOf(
   const sawItRun = entry.local === 'unfinished' || entry.responseStatus !== null;
   return {
     operation: entry.operation,
-    state: entry.hold === 'open' ? 'held' : stateOf(entry.local, effects),
+    state: entry.hold === 'open' ? 'held' : stateOf(entry, effects),
     ...(sawItRun && { acceptedAt: new Date(entry.acceptedAt).toISOString() }),
     ...(entry.responseStatus !== null && { responseStatus: entry.responseStatus }),
     ...(entry.businessId !== null && { businessId: entry.businessId }),

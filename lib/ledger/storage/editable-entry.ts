@@ -2,15 +2,11 @@ import { idOf, tagOf } from '../../protocol/identity.js';
 import type { HoldState } from '../../protocol/status.js';
 import type { DecisionKind, IdempotencyDecision } from '../entities/decision.entity.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
-import type { Alert, IdempotencyEntry } from '../entities/entry.entity.js';
+import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { referenceColumns } from '../identities.js';
 import type { AuthorAndReason } from '../review/signature.js';
-import {
-  awaitsSettledCall,
-  deriveColumns,
-  isSettled,
-  type EffectFacts,
-} from '../status/derived-columns.js';
+import { awaitsSettledCall, isSettled, type EffectFacts } from '../status/derived-columns.js';
+import { listColumnsOf, type RelatedFacts } from '../status/display-status.js';
 
 /** Stands for any number of an entry's effects that are alike. `position` is their highest. */
 export type EffectGroup = EffectFacts & Pick<IdempotencyEffect, 'entryId' | 'position'>;
@@ -24,7 +20,7 @@ interface SettlementDetails {
   readonly isCorrectable?: boolean;
 }
 
-/** How long an outcome that a person gave in the console can be corrected. */
+/** How long an outcome that a person gave can be corrected. */
 export const CORRECTION_PERIOD = 30 * 24 * 60 * 60 * 1000;
 
 /** The outcome of an effect that each way of closing a review did not expect. */
@@ -41,6 +37,7 @@ export class EditableEntry {
   decisions: IdempotencyDecision[] = [];
   /** `now`, by `performance.now()`. */
   readonly readAt = performance.now();
+  private related?: RelatedFacts;
 
   constructor(
     readonly entry: IdempotencyEntry,
@@ -75,8 +72,11 @@ export class EditableEntry {
     const isReversal = isSettled(effect) && effect.state !== state;
     // A failed entry gave its business id up, and another may have its `permit` by now.
     if (isReversal && this.entry.state === 'failed') this.change({ permit: tagOf(id) });
-    if (hold && UNEXPECTED[hold] === state && effect.state !== state)
+    const isUnexpected = hold && UNEXPECTED[hold] === state && effect.state !== state;
+    // A review was closed on facts that no longer hold.
+    if (isUnexpected || (isReversal && (hold === 'happened' || hold === 'dismissed')))
       this.raise('contradicted', effect.id);
+    if (reference !== undefined && this.entry.isIndexed) this.change({ isIndexed: null });
     this.changeEffect(effect, {
       state,
       ...referenceColumns(reference ?? (isReversal ? null : effect.reference)),
@@ -84,8 +84,11 @@ export class EditableEntry {
       reason,
       token: null,
       dueAt: null,
+      ...(effect.sequence !== null && { sequencePosition: null, blockedSince: null }),
+      ...(effect.heldSince !== null && { heldSince: null }),
       ...(owesCall && { settledCallTries: 0, settledCallDueAt: this.now }),
     });
+    this.endLookups(effect);
     if (isCorrectable) this.keepCorrectable(effect);
     else this.makeFinal(effect);
   }
@@ -96,7 +99,18 @@ export class EditableEntry {
     this.keepUntil(correctableUntil);
   }
 
+  /** The provider could not confirm a person's decision, so the worker is to ask it again. */
+  markUnverified(effect: IdempotencyEffect): void {
+    this.changeEffect(effect, { unverifiedSince: this.now, lookupDueAt: this.now });
+  }
+
+  endLookups(effect: IdempotencyEffect): void {
+    if (effect.lookupDueAt === null && effect.unverifiedSince === null) return;
+    this.changeEffect(effect, { unverifiedSince: null, lookupDueAt: null });
+  }
+
   makeFinal(effect: IdempotencyEffect): void {
+    this.endLookups(effect);
     this.changeEffect(effect, {
       ...(effect.correctableUntil !== null && { correctableUntil: null }),
       ...(!awaitsSettledCall(effect) && { payload: null }),
@@ -104,8 +118,9 @@ export class EditableEntry {
   }
 
   /** Lists the entry for a person. `subject` is the effect that gives the cause. */
-  raise(alert: Alert, subject: string): void {
-    if (this.entry.alert !== 'paid_twice') this.change({ alert });
+  raise(alert: 'contradicted', subject: string): void {
+    if (this.decisions.some((made) => made.kind === alert && made.subject === subject)) return;
+    this.change({ alert });
     this.keepUntil(this.now + this.entry.retention);
     this.addDecision(alert, {}, subject);
   }
@@ -126,7 +141,8 @@ export class EditableEntry {
       author: by ?? null,
       reason: reason ?? null,
     });
-    this.change({ version: this.entry.version + 1 });
+    // Whoever does not work out its new status leaves that to `AttentionList`.
+    this.change({ version: this.entry.version + 1, listedAs: null });
   }
 
   /** Its id is that of any decision which another process makes on the same facts. */
@@ -152,6 +168,20 @@ export class EditableEntry {
   }
 
   updateDerivedColumns(): void {
-    this.change(deriveColumns(this.entry, [...this.effects, ...this.others], this.now));
+    this.change(this.derivedColumns());
+  }
+
+  /** For a caller that has locked the other entries of its operation too. */
+  relate(related: RelatedFacts): void {
+    this.related = related;
+    const { permit: _permit, ...columns } = this.derivedColumns();
+    const isOutdated = Object.entries(columns).some(
+      ([name, value]) => this.entry[name as keyof IdempotencyEntry] !== value,
+    );
+    if (isOutdated) this.updateDerivedColumns();
+  }
+
+  private derivedColumns(): ReturnType<typeof listColumnsOf> {
+    return listColumnsOf(this.entry, [...this.effects, ...this.others], this.now, this.related);
   }
 }

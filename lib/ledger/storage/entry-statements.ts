@@ -1,14 +1,19 @@
 import { Injectable } from '@nestjs/common';
-import type { Sql } from '../../database/sql.js';
-import { insertTemplate, StatementTemplate } from '../../database/statement-template.js';
-import { updateEach } from '../../database/update-each.js';
-import type { Delivery } from '../../operation/delivery.js';
-import { Database } from '../../storage/database.js';
+import { Precondition } from '../../core/dialects/session.js';
+import { unionOf, type Sql } from '../../core/dialects/sql.js';
+import { insertTemplate, StatementTemplate } from '../../core/dialects/statement-template.js';
+import { updateEach } from '../../core/dialects/update-each.js';
+import { Database } from '../../core/database/database.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
-import { businessTagsOf } from '../identities.js';
+import type { IdempotencyIntent } from '../entities/intent.entity.js';
+import type { BusinessTags } from '../identities.js';
 import type { EditableEntry } from './editable-entry.js';
+import { insertEffects } from './effect-inserts.js';
 import { LedgerTables, type Tables } from './ledger-tables.js';
+
+/** The columns that a new entry need not have. */
+const UNSET = { listedAs: null, isRelated: null, isIndexed: null, bulkActionAt: null };
 
 /** The statements on entries that an attempt sends, several to a round trip. */
 @Injectable()
@@ -21,18 +26,21 @@ export class EntryStatements {
   ) {}
 
   /** Selects a key's own entry, and the entries that have taken its business id. */
-  selectWithRivals(id: string, { account, operation, businessId }: Delivery): Sql {
-    if (businessId === undefined) return this.templates.selectEntry.with({ id });
-    const tags = businessTagsOf(account, operation.name, businessId);
-    return this.templates.selectWithRivals.with({ id, ...tags });
+  selectWithRivals(ids: readonly string[], rivals: readonly BusinessTags[]): Sql {
+    const { selectEntry, selectRivals } = this.templates;
+    return unionOf([
+      ...ids.map((id) => selectEntry.with({ id })),
+      ...rivals.map((tags) => selectRivals.with(tags)),
+    ]);
   }
 
-  selectEffects(entryId: string): Sql {
-    return this.templates.selectEffects.with({ entryId });
+  /** In no order. */
+  selectEffects(entryIds: readonly string[]): Sql {
+    return unionOf(entryIds.map((entryId) => this.templates.selectEffects.with({ entryId })));
   }
 
-  selectEffectsOfRivals(tags: ReturnType<typeof businessTagsOf>): Sql {
-    return this.templates.selectEffectsOfRivals.with(tags);
+  selectEffectsOfRivals(rivals: readonly BusinessTags[]): Sql {
+    return unionOf(rivals.map((tags) => this.templates.selectEffectsOfRivals.with(tags)));
   }
 
   selectIntent(id: string): Sql {
@@ -41,19 +49,26 @@ export class EntryStatements {
 
   insert({ entry, effects, decisions }: EditableEntry): Sql[] {
     return [
-      this.templates.insertEntry.with(entry),
-      ...effects.map((effect) => this.insertEffect(effect)),
+      this.templates.insertEntry.with({ ...UNSET, ...entry }),
+      ...this.insertEffects(effects),
       ...decisions.map((decision) => this.templates.insertDecision.with(decision)),
     ];
   }
 
+  /** For an entry that can have no rival, so that it need not go first. It has an effect. */
+  insertWithoutRival(editable: EditableEntry): Sql[] {
+    const [entry, next, ...rest] = this.insert(editable) as [Sql, Sql, ...Sql[]];
+    const combined = this.database.dialect.combineInserts?.(entry, next);
+    return combined ? [combined, ...rest] : [entry, next, ...rest];
+  }
+
   insertUnlessPresent(entry: IdempotencyEntry): Sql {
-    const insert = this.templates.insertEntry.with(entry);
+    const insert = this.templates.insertEntry.with({ ...UNSET, ...entry });
     return this.database.dialect.unlessPresent(insert, this.tables.all.entries.column.id);
   }
 
-  insertEffect(effect: IdempotencyEffect): Sql {
-    return this.templates.insertEffect.with(effect);
+  insertEffects(effects: readonly IdempotencyEffect[]): Sql[] {
+    return insertEffects(this.tables.all, this.database.dialect, effects);
   }
 
   update(edited: readonly EditableEntry[]): Sql[] {
@@ -68,13 +83,14 @@ export class EntryStatements {
     ];
   }
 
-  /** Fails on a primary key if a decision has been stored since the entry was read, and leaves nothing. */
-  assertUndecided(editable: EditableEntry): Sql[] {
-    const decision = editable.nextDecision('resumed');
-    return [
-      this.templates.insertDecision.with(decision),
-      this.templates.deleteDecision.with(decision),
-    ];
+  /** Fails a commit if a decision on the entry has been stored since it was read. */
+  requireEntry({ id, version, acceptedAt }: IdempotencyEntry): Precondition {
+    return new Precondition(this.templates.lockEntry.with({ id, version, acceptedAt }));
+  }
+
+  /** Fails a commit if the intent has been spent or revoked since it was read. */
+  requireIntent({ id, expiresAt }: IdempotencyIntent): Precondition {
+    return new Precondition(this.templates.lockIntent.with({ id, expiresAt }));
   }
 
   setSpentBy(intentId: string, spentBy: string | null): Sql {
@@ -96,12 +112,12 @@ export class EntryStatements {
 
   /** Built at first use, since an app without a ledger does not have the tables. */
   private get templates(): ReturnType<typeof buildTemplates> {
-    return (this.built ??= buildTemplates(this.tables.all));
+    return (this.built ??= buildTemplates(this.tables.all, this.database));
   }
 }
 
 // eslint-disable-next-line @typescript-eslint/explicit-function-return-type
-function buildTemplates({ entries, effects, intents, decisions }: Tables) {
+function buildTemplates({ entries, effects, intents, decisions }: Tables, database: Database) {
   const byId = entries.select().where('entry.id = :id').getQuery();
   const rivals = (properties?: ['id']): string =>
     entries
@@ -114,11 +130,19 @@ function buildTemplates({ entries, effects, intents, decisions }: Tables) {
     deleteEntry,
     ...[effects, decisions, intents].map((table) => table.delete().where('entryId = :entryId')),
   ];
+  const sameEntry = entries
+    .select(['id'])
+    .where('entry.id = :id AND entry.version = :version AND entry.acceptedAt = :acceptedAt');
+  const openIntent = intents
+    .select(['id'])
+    .where('intent.id = :id AND intent.spentBy IS NULL AND intent.expiresAt = :expiresAt');
   return {
+    lockEntry: new StatementTemplate(database.forUpdate(sameEntry).getQuery()),
+    lockIntent: new StatementTemplate(database.forUpdate(openIntent).getQuery()),
     selectEntry: new StatementTemplate(byId),
-    selectWithRivals: new StatementTemplate(`${byId} UNION ALL ${rivals()}`),
+    selectRivals: new StatementTemplate(rivals()),
     selectEffects: new StatementTemplate(
-      effects.select().where('effect.entryId = :entryId').orderBy('effect.position').getQuery(),
+      effects.select().where('effect.entryId = :entryId').getQuery(),
     ),
     selectEffectsOfRivals: new StatementTemplate(
       effects
@@ -128,7 +152,6 @@ function buildTemplates({ entries, effects, intents, decisions }: Tables) {
     ),
     selectIntent: new StatementTemplate(intents.select().where('intent.id = :id').getQuery()),
     insertEntry: insertTemplate(entries),
-    insertEffect: insertTemplate(effects),
     insertDecision: insertTemplate(decisions),
     setSpentBy: new StatementTemplate(
       intents
@@ -137,7 +160,6 @@ function buildTemplates({ entries, effects, intents, decisions }: Tables) {
         .getQuery(),
     ),
     deleteEntry: new StatementTemplate(deleteEntry.getQuery()),
-    deleteDecision: new StatementTemplate(decisions.delete().where('id = :id').getQuery()),
     deleteEffect: new StatementTemplate(effects.delete().where('id = :id').getQuery()),
     deletes: deletes.map((builder) => new StatementTemplate(builder.getQuery())),
   };

@@ -1,22 +1,14 @@
 import { Injectable } from '@nestjs/common';
-import {
-  In,
-  IsNull,
-  MoreThanOrEqual,
-  Not,
-  type FindOptionsWhere,
-  type QueryRunner,
-  type SelectQueryBuilder,
-} from 'typeorm';
-import { tagOf } from '../../protocol/identity.js';
-import { Database } from '../../storage/database.js';
+import { In, Not, type FindOptionsWhere, type QueryRunner, type SelectQueryBuilder } from 'typeorm';
+import { Database } from '../../core/database/database.js';
+import { Leases } from '../../core/leases/leases.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
+import { mayBeRunning } from '../status/may-be-running.js';
 import { EditableEntry, type EffectGroup } from './editable-entry.js';
+import { EffectSequences } from './effect-sequences.js';
 import { EntryStatements } from './entry-statements.js';
 import { LedgerTables } from './ledger-tables.js';
-
-const ERASE_BATCH = 500;
 
 export interface EditOptions {
   /** Reads only these effects, so that the traffic does not grow with an entry's other effects. */
@@ -34,6 +26,8 @@ export class EntryRepository {
     private readonly database: Database,
     private readonly tables: LedgerTables,
     private readonly statements: EntryStatements,
+    private readonly sequences: EffectSequences,
+    private readonly leases: Leases,
   ) {}
 
   async findBy(where: FindOptionsWhere<IdempotencyEntry>): Promise<IdempotencyEntry[]> {
@@ -47,21 +41,9 @@ export class EntryRepository {
     return this.tables.all.effects.read(rows);
   }
 
-  async eraseDescriptions(account: string): Promise<void> {
-    if (!(await this.tables.isMigrated())) return;
-    const { entries } = this.tables.all;
-    const described = { accountTag: tagOf(account), description: Not(IsNull()) };
-    for (let from = 0; ;) {
-      const batch = entries
-        .select(['id', 'acceptedAt'])
-        .where({ ...described, acceptedAt: MoreThanOrEqual(from) })
-        .orderBy('entry.acceptedAt');
-      const found = entries.read(await this.database.select(batch.limit(ERASE_BATCH)));
-      if (found.length === 0) return;
-      const ids = found.map(({ id }) => id);
-      await this.database.execute(entries.update({ description: null }).where({ id: In(ids) }));
-      from = found.at(-1)?.acceptedAt ?? from;
-    }
+  /** Whether an attempt is running that would write over a change to the entry. */
+  async isRunning(entry: IdempotencyEntry): Promise<boolean> {
+    return mayBeRunning(entry) && (await this.leases.statusOf(entry.id)) === 'held';
   }
 
   /**
@@ -82,6 +64,7 @@ export class EntryRepository {
       for (const statement of this.statements.update(changed)) {
         await this.database.query(statement, transaction);
       }
+      await this.sequences.releaseNext(changed, transaction);
       return result;
     });
   }

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { LessThan, type QueryRunner } from 'typeorm';
-import { Database } from '../../storage/database.js';
-import type { Row, Sql } from '../../database/sql.js';
-import { insertTemplate, StatementTemplate } from '../../database/statement-template.js';
+import { Database } from '../../core/database/database.js';
+import type { Row, Sql } from '../../core/dialects/sql.js';
+import { insertTemplate, StatementTemplate } from '../../core/dialects/statement-template.js';
 import { idOf } from '../../protocol/identity.js';
 import type { IdempotencyHorizon } from '../entities/horizon.entity.js';
 import { LedgerTables } from './ledger-tables.js';

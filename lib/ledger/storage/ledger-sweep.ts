@@ -1,23 +1,35 @@
 import { Injectable } from '@nestjs/common';
 import { In, IsNull } from 'typeorm';
-import { Database } from '../../storage/database.js';
-import { SWEEP_TIMEOUT, type Sweepable } from '../../keys/sweeper.js';
+import { Database } from '../../core/database/database.js';
+import { SWEEP_TIMEOUT, type Sweepable } from '../../core/keys/sweeper.js';
+import { EffectSequences } from './effect-sequences.js';
+import { AttentionList } from '../history/attention-list.js';
+import { SearchIndex } from '../search/search-index.js';
 import { HorizonRepository } from './horizon.repository.js';
 import { LedgerTables } from './ledger-tables.js';
 
-/** Deletes entries that are past their retention, and advances the horizons in the same commit. */
+/**
+ * Deletes entries that are past their retention, and advances the horizons in the same commit. It
+ * also brings the list of what needs a person, and the search index, up to date.
+ */
 @Injectable()
 export class LedgerSweep implements Sweepable {
   constructor(
     private readonly database: Database,
     private readonly tables: LedgerTables,
     private readonly horizons: HorizonRepository,
+    private readonly sequences: EffectSequences,
+    private readonly attention: AttentionList,
+    private readonly index: SearchIndex,
   ) {}
 
   async sweep(limit: number): Promise<number> {
-    if (!this.tables.exist) return 0;
-    const ended = this.tables.isUsed ? await this.endCorrections(limit) : 0;
-    return Math.max(ended, await this.deleteEntries(limit));
+    if (!this.tables.exist || !this.tables.isUsed) return 0;
+    const ended = await this.endCorrections(limit);
+    const unused = await this.sequences.sweep(limit);
+    const sorted = await this.attention.sort(limit, { isSweep: true });
+    const deleted = await this.deleteEntries(limit);
+    return Math.max(ended, unused, sorted, deleted, await this.index.fill(limit));
   }
 
   /** Erases the payloads that were kept in case of a correction. */
@@ -42,7 +54,7 @@ export class LedgerSweep implements Sweepable {
   }
 
   private deleteEntries(limit: number): Promise<number> {
-    const { entries, effects, decisions, intents } = this.tables.all;
+    const { entries, effects, decisions, intents, terms } = this.tables.all;
     const expired = entries
       .select(['id', 'operation', 'acceptedAt'])
       .where(`entry.sweepAt <= ${this.database.nowSql}`)
@@ -65,7 +77,7 @@ export class LedgerSweep implements Sweepable {
       }
       const ids = swept.map(({ id }) => id);
       await this.database.execute(entries.delete().where({ id: In(ids) }), transaction);
-      for (const table of [effects, decisions, intents]) {
+      for (const table of [effects, decisions, intents, terms]) {
         await this.database.execute(table.delete().where({ entryId: In(ids) }), transaction);
       }
       return swept.length;

@@ -1,13 +1,15 @@
 import { Injectable } from '@nestjs/common';
-import { Database } from '../../storage/database.js';
-import { ownEntities } from '../../database/own-entities.js';
-import type { Table } from '../../database/table.js';
+import { Database } from '../../core/database/database.js';
+import { ownEntities } from '../../core/dialects/own-entities.js';
+import type { Table } from '../../core/dialects/table.js';
 import { IdempotencyDecision } from '../entities/decision.entity.js';
 import { IdempotencyEffect } from '../entities/effect.entity.js';
 import { IdempotencyEntry } from '../entities/entry.entity.js';
 import { IdempotencyGap } from '../entities/gap.entity.js';
 import { IdempotencyHorizon } from '../entities/horizon.entity.js';
 import { IdempotencyIntent } from '../entities/intent.entity.js';
+import { IdempotencySearchTerm } from '../entities/search-term.entity.js';
+import { IdempotencySequence } from '../entities/sequence.entity.js';
 
 export const LEDGER_ENTITIES = ownEntities({
   IdempotencyEntry,
@@ -16,6 +18,8 @@ export const LEDGER_ENTITIES = ownEntities({
   IdempotencyDecision,
   IdempotencyHorizon,
   IdempotencyGap,
+  IdempotencySequence,
+  IdempotencySearchTerm,
 });
 
 export interface Tables {
@@ -25,6 +29,8 @@ export interface Tables {
   readonly decisions: Table<IdempotencyDecision>;
   readonly horizons: Table<IdempotencyHorizon>;
   readonly gaps: Table<IdempotencyGap>;
+  readonly sequences: Table<IdempotencySequence>;
+  readonly terms: Table<IdempotencySearchTerm>;
 }
 
 /** The ledger's tables, which an app that uses no ledger need not have. */
@@ -47,6 +53,8 @@ export class LedgerTables {
       decisions: this.database.table(IdempotencyDecision, 'decision'),
       horizons: this.database.table(IdempotencyHorizon, 'horizon'),
       gaps: this.database.table(IdempotencyGap, 'gap'),
+      sequences: this.database.table(IdempotencySequence, 'sequence'),
+      terms: this.database.table(IdempotencySearchTerm, 'found'),
     });
   }
 
@@ -60,31 +68,7 @@ export class LedgerTables {
     );
   }
 
-  /** Rejects if the app needs the ledger, and its tables are those of an earlier version. */
-  async assertMigrated(): Promise<void> {
-    if (!this.user) return;
-    // An app that has no tables yet may create them after its boot.
-    if ((await this.isMigrated()) || !(await this.has('id'))) return;
-    throw new Error(
-      `${this.user} needs the ledger, but its tables in data source "${this.database.name}" are ` +
-        `from an earlier version, so no effect can be stored or read. Add ` +
-        `...idempotencyMigrations to its migrations, and run them before the app starts.`,
-    );
-  }
-
-  /** An app that uses no ledger may list its entities, and yet have old tables or none. */
-  async isMigrated(): Promise<boolean> {
-    return this.exist && this.has('correctableUntil');
-  }
-
   get isUsed(): boolean {
     return this.user !== undefined;
-  }
-
-  private has(property: keyof IdempotencyEffect): Promise<boolean> {
-    return this.database.select(this.all.effects.select([property]).where('1 = 0')).then(
-      () => true,
-      () => false,
-    );
   }
 }

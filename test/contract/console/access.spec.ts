@@ -12,6 +12,8 @@ describe("the console's options", () => {
   it.each([
     [{ guards: [] }, 'has no guard'],
     [{ guards: undefined }, 'has no guard'],
+    [{ authorize: undefined }, 'Add a line such as authorize: (request, action) =>'],
+    [{ businessIdLabel: 1 }, 'is no text'],
     [{ actor: undefined }, 'has no "actor"'],
     [{ path: undefined }, 'needs a "path"'],
   ])('refuses to boot with %p', async (change, message) => {
@@ -32,6 +34,29 @@ describeEach(platforms, 'access to the console', (platform) => {
     expect((await desk.app.get('/console')).status).toBe(403);
     expect((await desk.app.get(await desk.urlOf('k'))).status).toBe(403);
     expect((await page.press('dismiss', reason, { cookie: '' })).status).toBe(403);
+    expect(await desk.decisions('k')).toEqual([]);
+  });
+
+  it('keeps out someone who passes the guards, but is not staff', async () => {
+    const cookie = 'staff=customer';
+    const typed = { ...reason, confirmed: 'yes' };
+    const pages = ['/console', '/console?q=k', await desk.urlOf('k')];
+
+    for (const url of pages) {
+      const { reply, words } = await desk.open(url, cookie);
+      expect([reply.status, words.includes('alice')]).toEqual([403, false]);
+    }
+    expect((await (await desk.page('k')).press('authorize', typed, { cookie })).status).toBe(403);
+    expect(await desk.app.count('IdempotencyIntent')).toBe(0);
+  });
+
+  it('shows no form to someone who may only read, and takes none', async () => {
+    const cookie = 'staff=trainee';
+    for (const url of ['/console', await desk.urlOf('k')]) {
+      const { words, actions } = await desk.open(url, cookie);
+      expect([words.includes('On hold'), actions]).toEqual([true, []]);
+      expect((await (await desk.open(url)).press('dismiss', reason, { cookie })).status).toBe(403);
+    }
     expect(await desk.decisions('k')).toEqual([]);
   });
 
@@ -58,11 +83,11 @@ describeEach(platforms, 'access to the console', (platform) => {
   it('shows no notice that a link merely claims', async () => {
     const { words } = await desk.open(`${await desk.urlOf('k')}?done=dismiss`);
 
-    expect(words).toContain('Dismiss the request');
-    expect(words).not.toContain('Dismissed.');
+    expect(words).toContain('Close: do nothing more');
+    expect(words).not.toContain('Closed.');
   });
 
-  it('forbids scripts, frames and caches', async () => {
+  it('forbids foreign scripts, frames and caches', async () => {
     const { headers } = (await desk.open('/console')).reply;
 
     expect(headers['content-security-policy']).toMatch(/^default-src 'none';.*ancestors 'none'$/);

@@ -21,7 +21,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
     it('asks the provider first, whose charge then stands', async () => {
       await paid('made', 'lose');
 
-      expect(await press('made', 'fail', override)).toEqual(told(409, 'says that it happened'));
+      expect(await press('made', 'fail', override)).toEqual(told(409, 'says that it went through'));
       expect((await pay('made', {}, 'made-2')).status).toBe(422);
       expect([charges('made'), await history('made')]).toEqual([1, ['effect_checked sam']]);
       expect((await open('made')).actions).not.toContain('correct');
@@ -83,7 +83,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
     it('is refused for a charge that was never sent, even as a correction', async () => {
       const key = await paid('unsent', 'busy');
       expect((await open('unsent')).actions).not.toContain('confirm');
-      expect(await press('unsent', 'confirm')).toEqual(told(409, 'so it has not happened'));
+      expect(await press('unsent', 'confirm')).toEqual(told(409, 'so it has not gone through'));
 
       await settleBlind('unsent', key, 'fail');
       expect((await open('unsent')).actions).not.toContain('correct');
@@ -137,7 +137,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
 
       expect(await press('nothing', 'confirm')).toEqual(told(409, 'has no record of it'));
       expect(await press('typo', 'confirm', { reference: 'x' })).toEqual(
-        told(409, `reference ${id}`),
+        told(409, `receipt ${id}`),
       );
       expect((await effect(lost)).reference).toBe(id);
     });
@@ -148,7 +148,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       await page.press('confirm', { reference: 'first' }, 'kim');
       const stands = told(
         409,
-        /What stands is that it happened, with reference first\. On [\d-]+ at [\d:]+ UTC, kim recorded/,
+        /What stands is that it went through, with receipt first\. kim recorded/,
       );
 
       expect(await page.press('confirm', { reference: 'second' }, 'kim')).toEqual(stands);
@@ -181,7 +181,7 @@ describeEach(databases, 'settling a charge in the console', (database) => {
     it('allows a retry once "absent" counts, and not before', async () => {
       const key = await paid('absent', 'drop');
       await press('absent', 'check');
-      expect(await press('absent', 'retry')).toEqual(told(409, 'resent safely'));
+      expect(await press('absent', 'retry')).toEqual(told(409, 'sent again safely'));
 
       await ageEffects(app, HOUR, key);
       await press('absent', 'check');
@@ -239,12 +239,10 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       expect(await correcting).toEqual(told(200, 'may have paid twice'));
       await until(() => charges('double') === 2);
       await support.atRest(key);
-      expect(await open('double')).toMatchObject({
-        isListed: true,
-        entry: { alert: 'paid_twice' },
-      });
-      await press('double', 'acknowledge');
-      expect((await open('double')).isListed).toBe(false);
+      await until(async () => (await open('double')).words.includes('Paid 2 times'));
+      expect((await open('double')).isListed).toBe(true);
+      await press('double', 'mark_refunded');
+      await until(async () => !(await open('double')).isListed);
     });
 
     it('lists a double payment when the later of two tries is corrected last', async () => {
@@ -262,14 +260,14 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       expect([charges('both'), (await open('both', 1)).isListed]).toEqual([2, true]);
     });
 
-    it('keeps a retry of the whole group from sending the try that followed', async () => {
+    it('keeps a retry of all from sending the try that followed', async () => {
       await settleBlind('owed', await paid('owed', 'lose', { via: 'charge' }), 'fail');
       await paid('owed', 'busy', { via: 'charge' }, 'owed-2');
       const { words } = await press('owed', 'correct', { state: 'confirmed' });
-      const group = { action: 'retry', name: 'charge', cause: 'waiting' };
 
-      expect(words).toContain('What to do next Another charge is waiting to be sent. Stop it');
-      expect(await support.post('/console', group)).toEqual(told(200, 'Skipped 1: Another try'));
+      expect(words).toContain('What to do next Another charge has not been sent yet. Stop it');
+      await app.nest.get(EffectOutbox).retry({ name: 'charge' });
+      expect(await history('owed-2')).toContain('effect_held_back');
       expect(charges('owed')).toBe(1);
     });
 
@@ -300,14 +298,14 @@ describeEach(databases, 'settling a charge in the console', (database) => {
       ]);
     });
 
-    it("is refused for the provider's word and for settle(), which keep no payload", async () => {
+    it("is refused for the provider's word, which keeps no payload", async () => {
       const keys = [await paid('declined', 'decline'), await paid('by-code', 'lose')];
-      await app.nest.get(EffectOutbox).settle(keys[1], { state: 'failed', by: 'app', reason });
+      await app.nest.get(EffectOutbox).fail(keys[1], { reason });
 
       for (const [index, order] of ['declined', 'by-code'].entries()) {
         await support.atRest(keys[index]);
         const reply = await press(order, 'correct', { state: 'confirmed' });
-        expect(reply).toEqual(told(409, 'Only a decision made here can be corrected'));
+        expect(reply).toEqual(told(409, 'Only what a person has recorded can be corrected'));
         expect((await effect(keys[index])).payload).toBeNull();
       }
     });

@@ -28,8 +28,10 @@ describeEach(targets, "the console's actions", (target) => {
 
     expect(words).toContain('What happened We do not know yet whether the charge went through');
     expect(words).toContain('What it means for the customer They may have been charged.');
-    expect(words).toContain('What to do next Check with the provider.');
-    expect(words).toMatch(new RegExp(`Technical details .* order-told .* 201 .* Its key ${key}`));
+    expect(words).toContain('What to do next Ask the provider.');
+    expect(words).toMatch(
+      new RegExp(`Details for developers .* order-told .* 201 .* to the provider ${key}`),
+    );
     expect(words).toMatch(/Timeline The request arrived.* sent to the payment provider/);
     expect(actions).toEqual(['check', 'retry', 'confirm', 'fail', 'authorize']);
     expect(reply.text).not.toContain('card-4242');
@@ -50,7 +52,7 @@ describeEach(targets, "the console's actions", (target) => {
     await until(async () => (await desk.search({})).ids.includes('booked'));
     await until(() => app.logs.some(({ text }) => text.includes('"booking" keeps failing')));
     const page = await desk.page('booked');
-    expect(page.words).toContain('has not yet acted on the outcome of the step “booking”');
+    expect(page.words).toContain('failed to act on the outcome of “Booking”');
     await page.press('retry');
 
     await until(async () => !(await desk.search({})).ids.includes('booked'));
@@ -62,17 +64,17 @@ describeEach(targets, "the console's actions", (target) => {
     await app.nest.get(OperationLedger).declareGap(gap);
     const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
     expect((await desk.order('lost', {}, { headers })).status).toBe(423);
-    const reply = await clicks('lost', 'allow', { reason });
+    const reply = await clicks('lost', 'never_ran', { reason });
     const { words } = await desk.follow(reply);
 
-    expect(words).toMatch(/What happened A review found that the request never ran/);
+    expect(words).toMatch(/What happened Someone found that our app never carried it out/);
     expect(words).not.toContain('The request arrived');
     expect((await desk.order('lost', {}, { headers })).status).toBe(201);
     expect((await desk.page('lost')).words).toMatch(
-      /sam recorded that it never ran.* The app ran the request/,
+      /sam let the customer send it again.* Our app ran the request/,
     );
     await desk.hold('ran');
-    expect((await desk.page('ran')).actions).not.toContain('allow');
+    expect((await desk.page('ran')).actions).not.toContain('never_ran');
   });
 
   it('checks with the authority, and sends nothing', async () => {
@@ -80,7 +82,7 @@ describeEach(targets, "the console's actions", (target) => {
     app.nest.get(Charge).lookups.set(key, { state: 'confirmed', reference: 'ch_found' });
     const reply = await clicks('check', 'check');
 
-    expect((await desk.follow(reply)).words).toContain('says that it happened');
+    expect((await desk.follow(reply)).words).toContain('says that it went through');
     expect((await desk.status('check')).effects![1].reference).toBe('ch_found');
     expect(await desk.decisions('check')).toMatchObject([{ kind: 'effect_checked', by: 'sam' }]);
     expect(sends(key)).toHaveLength(1);
@@ -109,7 +111,7 @@ describeEach(targets, "the console's actions", (target) => {
     await app.dataSource.getRepository('IdempotencyEffect').update({ id }, { firstSentAt: 1000 });
     const reply = await page.press('retry');
 
-    expect([reply.status, reply.text]).toEqual([409, expect.stringContaining('resent safely')]);
+    expect([reply.status, reply.text]).toEqual([409, expect.stringContaining('sent again safely')]);
     expect((await desk.page('aged')).actions).not.toContain('retry');
     expect(await desk.decisions('aged')).toEqual([]);
   });
@@ -130,7 +132,7 @@ describeEach(targets, "the console's actions", (target) => {
     ['dismiss', 'dismissed'],
   ])('closes a hold with "%s", which leaves the list', async (action, kind) => {
     await desk.hold(action);
-    expect((await desk.page(action)).words).not.toContain('Reference, if there is one');
+    expect((await desk.page(action)).words).not.toContain('Receipt, if there is one');
     await clicks(action, action, { reason });
 
     expect(await desk.decisions(action)).toMatchObject([{ kind, by: 'sam', reason }]);
@@ -141,20 +143,18 @@ describeEach(targets, "the console's actions", (target) => {
   it('keeps the reference that a review found, and says whose word it is', async () => {
     const headers = { 'idempotency-first-sent': new Date(1000).toUTCString() };
     await desk.order('ancient', {}, { headers });
-    expect((await desk.page('ancient')).words).toContain('Reference, if there is one');
+    expect((await desk.page('ancient')).words).toContain('Receipt, if there is one');
     await clicks('ancient', 'happened', { reason, reference: 'order-9' });
 
-    expect((await desk.search({ reference: 'order-9' })).ids).toEqual(['ancient']);
-    expect((await desk.page('ancient')).words).toContain(
-      'A review found that it had already happened',
-    );
+    expect((await desk.search({ q: 'order-9' })).ids).toEqual(['ancient']);
+    expect((await desk.page('ancient')).words).toContain('It was closed as done');
   });
 
   it('issues one intent, which permits one new operation', async () => {
     await desk.hold('again');
     const before = await intents();
     const reply = await clicks('again', 'authorize', confirmed);
-    const headers = { 'idempotency-intent': /Intent: (\w+)/.exec(reply.text)![1] };
+    const headers = { 'idempotency-intent': /<code>(\w{48})</.exec(reply.text)![1] };
 
     expect(await intents()).toBe(before + 1);
     expect(await desk.decisions('again')).toMatchObject([
@@ -163,7 +163,6 @@ describeEach(targets, "the console's actions", (target) => {
     expect((await desk.order('again-2', { id: 'again' }, { headers })).status).toBe(201);
     expect((await desk.order('again-3', { id: 'again' }, { headers })).status).toBe(422);
     expect((await desk.page('again')).words).toContain('It led to a new try');
-    expect((await desk.page('again-2')).words).toContain('Authorized on An earlier try');
   });
 
   it('decides nothing without a reason, a confirmation or a whole form', async () => {
@@ -175,7 +174,7 @@ describeEach(targets, "the console's actions", (target) => {
       ['happened', { reason, reference: 'x'.repeat(256) }, 'at most 255'],
       ['authorize', { confirmed: 'yes' }, 'kept with its reason'],
       ['authorize', { reason }, 'Confirm that'],
-      ['dismiss', { reason, version: '' }, 'did not arrive whole'],
+      ['dismiss', { reason, revision: '' }, 'did not arrive whole'],
     ] as const) {
       const reply = await page.press(action, typed);
       expect([reply.status, reply.text]).toEqual([400, expect.stringContaining(message)]);

@@ -12,6 +12,7 @@ import { rowOf, untilAtRest } from '../effects/checkout.js';
 import { handlerFor, sendCharge } from '../effects/handlers.js';
 import { type Fault, useProvider } from '../effects/provider.js';
 import { CONSOLE } from './desk.js';
+import { answeringStaff, markDecisions, workerLookups } from './lookups.js';
 
 export const reason = 'Ticket 12';
 
@@ -35,9 +36,10 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
 
     @Post('pay')
     @Idempotent('pay', { ledger: { id, freeOnRefusal: true }, afterWindow: 'hold' })
-    async pay(@Body() { order, via = 'plain', delay, ships }) {
+    async pay(@Body() { order, via = 'plain', delay, ships, backup, sequence }) {
       await this.gate?.pass();
-      await this.effects.enqueue(via, { order, ships }, { delay });
+      if (via) await this.effects.enqueue(via, { order, ships }, { delay, sequence });
+      if (backup) await this.effects.enqueue(backup, { order: `${order} backup` });
     }
 
     @Post('inline')
@@ -48,12 +50,12 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     }
   }
 
-  class Charge extends handlerFor(provider, 'plain', { maxTries: 1 }) {
+  class Charge extends handlerFor(provider, 'plain', { maxTries: 1, payment: true }) {
     @Inject(EffectOutbox) private readonly effects!: EffectOutbox;
 
     async settled({ payload: { order, ships } }, { state, reference }) {
       if (ships && state === 'confirmed')
-        await this.effects.enqueue('deduplicating', { order: `${order} parcel` });
+        await this.effects.enqueue('parcel', { order: `${order} parcel` });
       (outcomes[order] ??= []).push([state, reference].join(' ').trim());
     }
   }
@@ -63,20 +65,31 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     providers: [
       Charge,
       handlerFor(provider, 'deduplicating', { maxTries: 1 }),
-      handlerFor(provider, 'plain', { name: 'charge', maxTries: 1 }),
+      handlerFor(provider, 'deduplicating', { name: 'parcel', label: 'Shipment', maxTries: 1 }),
+      handlerFor(provider, 'plain', { name: 'charge', payment: true, maxTries: 1 }),
+      handlerFor(provider, 'plain', { name: 'slow', payment: true, maxTries: 1, timeout: 300 }),
+      handlerFor(provider, 'plain', {
+        name: 'patient',
+        payment: true,
+        backoff: { initial: '1h', max: '1h' },
+      }),
       handlerFor(provider, 'plain', { name: 'blind', maxTries: 1, lookup: false }),
-    ],
-    idempotency: { console: CONSOLE },
+    ].map(answeringStaff),
+    idempotency: { console: CONSOLE, dispatch: { interval: 200 } },
   };
   const app = useApp({ database }, options);
-  afterEach(() => void (provider.onLookup = () => true));
+  beforeAll(() => markDecisions(app));
+  afterEach(() => {
+    provider.onLookup = () => true;
+    workerLookups.areAnswered = false;
+  });
 
   const ledger = () => app.nest.get(OperationLedger);
   const rows = (entity: string, where: object) =>
     app.dataSource.getRepository(entity).findBy(where);
   const wordsOf = (page: string) =>
     page
-      .replace(/<[^>]*>/g, ' ')
+      .replace(/<head>.*<\/head>|<[^>]*>/gs, ' ')
       .replace(/\s+/g, ' ')
       .replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
 
@@ -93,6 +106,11 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     return { status: 200, words: wordsOf(page.text) };
   }
 
+  async function listed(options = {}) {
+    const { operations, next } = await ledger().list(options);
+    return next ? [...operations, ...(await listed({ ...options, after: next }))] : operations;
+  }
+
   /** The page of an order's first try, or of a later one, as it is now. */
   async function open(order: string, position = 0) {
     const tries = await rows('IdempotencyEntry', { businessId: order });
@@ -102,7 +120,7 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     const url = `/console/operations/${entry.id}`;
     const { text } = await app.get(url, { headers: { cookie: 'staff=sam' } });
     const shown = text.split('</form>').find((it) => it.includes(`action="${url}"`)) ?? '';
-    const seen = [...shown.matchAll(/name="(version|states|others|shownAt)" value="([^"]*)"/g)];
+    const seen = [...shown.matchAll(/name="(revision)" value="([^"]*)"/g)];
     const form = {
       ...Object.fromEntries(seen.map((it) => it.slice(1))),
       effect: effects[0]?.id,
@@ -112,7 +130,7 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
       entry,
       words: wordsOf(text),
       actions: [...text.matchAll(/name="action"\s+value="(\w+)"/g)].map(([, action]) => action),
-      isListed: entry.attentionSince !== null && Number(entry.attentionSince) <= Date.now(),
+      isListed: (await listed()).some(({ businessId }) => businessId === order),
       press: (action: string, typed = {}, by?: string) =>
         post(url, { ...form, action, ...typed }, by),
     };
@@ -138,6 +156,9 @@ export function useSupport(database: Parameters<typeof useApp>[0]['database']) {
     ledger,
     rows,
     post,
+    listed,
+    pressAll: (action: string, status: string, typed = {}) =>
+      post('/console', { action, status, shownAt: Date.now(), ...typed }),
     open,
     press,
     pay,

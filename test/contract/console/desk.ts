@@ -1,4 +1,4 @@
-import { Body, Controller, type ExecutionContext, Post } from '@nestjs/common';
+import { Body, Controller, type ExecutionContext, NotFoundException, Post } from '@nestjs/common';
 import {
   type Effect,
   EffectHandler,
@@ -18,6 +18,7 @@ import {
   until,
   useApp,
 } from '../../support/index.js';
+import { isDeciding, markDecisions } from './lookups.js';
 
 /** A provider that acts once for each key, and loses or refuses what a payload tells it to. */
 class Provider {
@@ -34,18 +35,21 @@ class Provider {
   }
 
   async lookup({ key }: Effect): Promise<EffectLookup> {
-    return this.lookups.get(key) ?? { state: 'unknown' };
+    return (isDeciding() && this.lookups.get(key)) || { state: 'unknown' };
   }
 }
 
-@EffectHandler('charge', { authority: 'payments', window: '24h', maxTries: 1 })
+/** After a few lost replies a worker takes its provider for down, and pauses for this long. */
+const once = { maxTries: 1, backoff: { initial: 10, max: 40 } };
+
+@EffectHandler('charge', { payment: true, authority: 'payments', window: '24h', ...once })
 export class Charge extends Provider {}
 
-@EffectHandler('payout', { authority: 'bank', window: 0, maxTries: 1 })
+@EffectHandler('payout', { authority: 'bank', window: 0, ...once })
 export class Payout extends Provider {}
 
 /** Its first three `settled` calls fail, which is all that it gets. */
-@EffectHandler('booking', { authority: 'hotel', window: 0, maxTries: 1, backoff: { initial: 10 } })
+@EffectHandler('booking', { authority: 'hotel', window: 0, ...once })
 export class Booking extends Provider {
   readonly calls: string[] = [];
 
@@ -54,7 +58,11 @@ export class Booking extends Provider {
   }
 }
 
-const ledger = { id: ({ body }) => body.id, reference: ({ order }) => order };
+const ledger = {
+  id: ({ body }) => body.id,
+  describe: ({ body }) => body.title,
+  reference: ({ order }) => order,
+};
 
 @Controller()
 export class DeskController {
@@ -68,6 +76,7 @@ export class DeskController {
   @Post('orders')
   @Idempotent('orders.create', { ledger, afterWindow: 'hold' })
   async order(@Body() body) {
+    if (body.refuse) throw new NotFoundException();
     if (body.effect) await this.effects.enqueue(body.effect, body);
     return { order: `order-${body.id}`, note: body.note };
   }
@@ -89,7 +98,14 @@ export const staffOnly = {
   },
 };
 
-export const CONSOLE = { path: 'console', guards: [staffOnly], actor: ({ staff }) => staff };
+export const CONSOLE = {
+  path: 'console',
+  guards: [staffOnly],
+  authorize: ({ staff }, action) =>
+    staff !== 'customer' && (staff !== 'trainee' || action === 'read'),
+  actor: ({ staff }) => staff,
+  businessIdLabel: 'Order number',
+};
 
 function decode(markup: string): string {
   return markup.replace(/&#(\d+);/g, (_, code) => String.fromCharCode(code));
@@ -100,20 +116,21 @@ export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = ''
   const app = useApp(target, {
     controllers: [DeskController],
     providers: [Booking, Charge, Payout],
-    idempotency: { console: CONSOLE },
+    idempotency: { console: CONSOLE, dispatch: { interval: 200 } },
     ...options,
   });
+  beforeAll(() => markDecisions(app));
   const home = `${prefix}/console`;
 
   const open = async (url: string, cookie = '') => {
-    const reply = await app.get(url, { headers: { cookie: `staff=sam; ${cookie}` } });
+    const reply = await app.get(url, { headers: { cookie: `${cookie}; staff=sam` } });
     const all = (pattern: RegExp) => [...reply.text.matchAll(pattern)].map(([, it]) => decode(it));
     const words = reply.text.replace(/<head>.*<\/head>|<[^>]*>/gs, ' ').replace(/\s+/g, ' ');
     return {
       reply,
       words: decode(words),
-      rows: all(/<td data-label="Operation">\s*<a href="([^"]*)"/g),
-      ids: all(/<td data-label="Business id">([^<]*)/g),
+      rows: all(/<td data-label="What">\s*<a href="([^"]*)"/g),
+      ids: all(/<td data-label="What">.*?Order number ([^<·]*?)(?: ·|<)/gs),
       next: all(/rel="next" href="([^"]*)"/g)[0],
       actions: [...new Set(all(/name="action" value="(\w+)"/g))],
       /** Submits the form that has this button, as a browser would. */
@@ -137,7 +154,7 @@ export function useDesk(target: AppTarget, options: AppOptions = {}, prefix = ''
   };
   const search = (filters: Record<string, string>) =>
     open(`${home}?${new URLSearchParams(filters)}`);
-  const urlOf = async (key: string) => (await search({ key })).rows[0];
+  const urlOf = async (key: string) => (await search({ q: key })).rows[0];
   const selector = (key: string) => ({ account: 'alice', operation: 'orders.create', key });
   const status = (key: string) => app.nest.get(OperationLedger).find(selector(key));
   const order = (key: string, json: object = {}, call: object = {}) =>

@@ -4,12 +4,11 @@ import { useDesk } from './desk.js';
 describeEach(targets, "the console's lists", (target) => {
   const desk = useDesk(target);
   const found = async (filters) => (await desk.search(filters)).ids;
-  let lostKey: string;
 
   beforeAll(async () => {
     await desk.stick('paid', 'charge', 'confirmed');
     await desk.hold('held');
-    lostKey = await desk.stick('lost');
+    await desk.stick('lost');
     await desk.stick('refused', 'charge', 'refused');
     await desk.order('k-bob', { id: 'Año 7/😀 %_' }, { account: 'bob' });
   });
@@ -19,44 +18,21 @@ describeEach(targets, "the console's lists", (target) => {
 
     expect(ids).toEqual(['held', 'lost', 'refused']);
     expect(words).toMatch(
-      /Held for review alice held .* know yet alice lost .* Declined alice refused/,
+      /held On hold alice .* lost We do not know yet alice .* refused Did not go through alice/,
     );
     expect(next).toBeUndefined();
   });
 
-  it('counts them by cause, and narrows the list to one', async () => {
+  it('counts them by status, and narrows the list to one', async () => {
     expect((await desk.open('/console')).words).toContain(
-      '3 Listed below 1 Held for review 1 We do not know yet 1 Declined or not finished',
+      '3 In all 1 On hold 1 We do not know yet 1 Did not go through',
     );
-    expect(await found({ cause: 'unknown' })).toEqual(['lost']);
-    expect(await found({ cause: 'declined' })).toEqual(['refused']);
+    expect(await found({ status: 'unknown' })).toEqual(['lost']);
+    expect(await found({ status: 'declined' })).toEqual(['refused']);
   });
 
-  it('finds by account, operation, key, business id and reference, newest first', async () => {
+  it("lists an account's operations, newest first", async () => {
     expect(await found({ account: 'alice' })).toEqual(['refused', 'lost', 'held', 'paid']);
-    expect(await found({ operation: 'orders.create' })).toHaveLength(5);
-    expect(await found({ key: 'k-bob' })).toEqual(['Año 7/😀 %_']);
-    expect(await found({ businessId: 'Año 7/😀 %_' })).toEqual(['Año 7/😀 %_']);
-    expect(await found({ reference: 'order-held' })).toEqual(['held']);
-    expect(await found({ reference: 'ch_paid' })).toEqual(['paid']);
-    expect(await found({ reference: lostKey })).toEqual(['lost']);
-  });
-
-  it('needs every filter to match', async () => {
-    expect(await found({ account: 'alice', reference: 'ch_paid', key: '' })).toEqual(['paid']);
-    expect(await found({ account: 'bob', reference: 'ch_paid' })).toEqual([]);
-  });
-
-  it('takes a key as it is pasted from a log', async () => {
-    expect(await found({ key: ' "held"\t' })).toEqual(['held']);
-  });
-
-  it('matches exactly, and does not call an absent entry one that never ran', async () => {
-    for (const operation of ['orders', 'orders.%', "' OR ''='", '😀\0\\']) {
-      const { ids, words } = await desk.search({ operation });
-      expect([operation, ids]).toEqual([operation, []]);
-      expect(words).toContain('does not show that it never ran');
-    }
     expect(await found({ account: 'Alice' })).toEqual([]);
   });
 
@@ -71,11 +47,10 @@ describeEach(targets, "the console's lists", (target) => {
     for (const key of keys) await desk.order(key, {}, { account: 'carol & co' });
     await desk.app.dataSource
       .getRepository('IdempotencyEntry')
-      .update({ account: 'carol & co' }, { acceptedAt: 1000, attentionSince: 1000 });
+      .update({ account: 'carol & co' }, { acceptedAt: 1000, attentionSince: 1000, hold: 'open' });
 
     for (const [filters, others] of [
       [{ account: 'carol & co' }, []],
-      [{ q: 'Carol & Co' }, []],
       [{}, ['held', 'lost', 'refused']],
     ] as const) {
       const first = await desk.search(filters);

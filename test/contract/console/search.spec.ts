@@ -1,38 +1,96 @@
-import { OperationLedger } from 'nestjs-typeorm-idempotency';
-import { databases, describeEach } from '../../support/index.js';
-import { useDesk } from './desk.js';
+import { EffectOutbox, IdempotencyService, OperationLedger } from 'nestjs-typeorm-idempotency';
+import { sweep } from 'nestjs-typeorm-idempotency/testing';
+import type { ObjectLiteral } from 'typeorm';
+import { databases, describeEach, sqljsOnly } from '../../support/index.js';
+import { CONSOLE, useDesk } from './desk.js';
 
 describeEach(databases, "the console's search box", (database) => {
-  const desk = useDesk({ database });
-  const found = async (q: string, filters = {}) => (await desk.search({ q, ...filters })).ids;
+  const desk = useDesk({ database }, { idempotency: { console: CONSOLE, sweepInterval: false } });
+  const found = async (q: string) => (await desk.search({ q })).ids;
+  const place = (key: string, id: string, account: string, title?: string) =>
+    desk.order(key, { id, title }, { account });
   let lostKey: string;
 
   beforeAll(async () => {
     await desk.stick('pay-1', 'charge', 'confirmed', { id: '1' });
     lostKey = await desk.stick('Key_2', 'charge', 'lost', { id: 'PO-2' });
-    await desk.stick('pay-3', 'charge', 'refused', { id: '3PxQ' });
-    await desk.order('bobs', { id: 'Año 7/😀 %_' }, { account: 'Bob Smith' });
+    await desk.stick('pay-x', 'charge', 'refused', { id: '3PxQ' });
+    const third = await desk.stick('third', 'payout', 'lost', {
+      id: '3',
+      title: 'Order 3, 20.00 EUR',
+    });
+    await desk.app.nest.get(EffectOutbox).confirm(third, { reference: 'ch_5' });
+    await place('bobs', 'Año 7/😀 %_', 'Bob Smith', 'Basket, 3.00 EUR');
+    await place('fifth', '5', 'charlie', 'Order 5');
+    await place('farm', '6', 'McDonald');
+    await place('titled', '8', 'u-17', 'Order 8, Zoë O’Brien-Müller');
+    await desk.order(
+      'wrong',
+      { id: '3', title: 'Order 3, dave', refuse: true },
+      { account: 'dave' },
+    );
   });
 
-  it('takes what a person has, however it is written', async () => {
-    const spellings = {
-      '1': ['1', '#1', 'Order 1', ' order #1.\t', 'Order 1, Alice, 20.00 EUR', 'CH_1', 'order-1'],
-      'PO-2': ['po-2', 'po 2', 'Key_2', '"Key_2"', lostKey.toUpperCase()],
-      '3PxQ': ['re_3PxQ', 'Re_3PxQ'],
-      'Año 7/😀 %_': ['Año 7/😀 %_', 'bob smith', 'Idempotency-Key: bobs'],
-    };
-    for (const [id, texts] of Object.entries(spellings)) {
-      for (const text of texts) expect([text, await found(text)]).toEqual([text, [id]]);
-    }
-    expect(await found('Alice')).toEqual(['3PxQ', 'PO-2', '1']);
-    expect(await found('orders.create')).toHaveLength(4);
+  describe.each(['before', 'after'])('%s the sweeper has indexed them', (when) => {
+    beforeAll(async () => {
+      if (when === 'after') await sweep(desk.app.nest);
+      expect(await desk.app.count('IdempotencyEntry', { isIndexed: 1 })).toBe(
+        when === 'after' ? 9 : 0,
+      );
+    });
+
+    it('takes what a person has, however it is written', async () => {
+      const spellings = {
+        '1': ['1', '#1', 'Order 1', ' order #1.\t', 'alice 01', 'CH_1', 'order-1'],
+        'PO-2': ['po-2', 'po 2', 'PO002', 'Key_2', '"Key_2"', lostKey.toUpperCase()],
+        '3PxQ': ['re_3PxQ', 'RE 3pxq'],
+        '3': ['ch 5', 'order3', '#0003', 'Order 3, Alice, 20.00 EUR', 'ali 3'],
+        'Año 7/😀 %_': ['Año 7/😀 %_', 'ano 7', 'bob smith', 'smi', 'Idempotency-Key: bobs'],
+        '6': ['mcdonald', 'Mc Donald', 'MCD'],
+        '8': ['zoe', 'obrien', "O'Brien", 'mull', 'U17'],
+      };
+      for (const [id, texts] of Object.entries(spellings)) {
+        for (const text of texts) expect([text, await found(text)]).toEqual([text, [id]]);
+      }
+      expect(await found('ali')).toEqual(['3', '3PxQ', 'PO-2', '1']);
+    });
+
+    it("shows no other customer's order, and nothing for what only looks like a pattern", async () => {
+      for (const text of [
+        'bob 3',
+        'charlie 1',
+        'Order 99',
+        'alice zzz',
+        '%',
+        "' OR ''='zz",
+        ':qq \\ $0 ?',
+      ]) {
+        const { reply, words } = await desk.search({ q: text });
+        expect([text, reply.status, words.includes('Nothing matches')]).toEqual([text, 200, true]);
+      }
+      expect((await desk.search({ q: 'x '.repeat(2000) })).words).toContain('too long');
+    });
+
+    it('says what matched, and which words it ignored', async () => {
+      expect((await desk.search({ q: 'ch 5' })).words).toContain('alice Receipt ch_5');
+      expect((await desk.search({ q: 'zo 8' })).words).toContain('Title zoe Order number 8');
+      const { ids, words } = await desk.search({ q: 'invoice 6' });
+
+      expect([ids, words]).toEqual([['6'], expect.stringContaining('Ignored “invoice”')]);
+    });
+
+    it('shows a refused request as that, and not as the order that it named', async () => {
+      const { words } = await desk.search({ q: 'dave' });
+
+      expect(words).toContain('A request that our app refused Refused by our app dave');
+      expect(words + (await desk.page('wrong')).words).not.toMatch(/Order (number )?3/);
+    });
   });
 
   it('finds every id that a page shows, its link and an intent', async () => {
     const selector = { account: 'alice', operation: 'orders.create', key: 'Key_2' };
-    const signature = { by: 'sam', reason: 'Asked' };
     const ledger = desk.app.nest.get(OperationLedger);
-    const { intent } = await ledger.authorize({ ...selector, ...signature });
+    const { intent } = await ledger.authorize({ ...selector, by: 'sam', reason: 'Asked' });
     const { text } = (await desk.page('Key_2')).reply;
     const shown = [...text.matchAll(/<code>([^<]*)/g)].map(([, id]) => id);
 
@@ -41,39 +99,93 @@ describeEach(databases, "the console's search box", (database) => {
       expect([id, await found(id)]).toEqual([id, ['PO-2']]);
   });
 
-  it('finds nothing for a part of an id, or for what only looks like a pattern', async () => {
-    for (const text of [
-      'ch_',
-      '%',
-      'Order 99',
-      "' OR ''='",
-      '#',
-      ':q \\ $1 ?',
-      'x '.repeat(2000),
-    ]) {
-      const { reply, words } = await desk.search({ q: text });
-      expect([text, reply.status, words.includes('Nothing matches')]).toEqual([text, 200, true]);
-    }
+  it('finds a receipt that came after its entry was indexed', async () => {
+    await desk.app.nest.get(EffectOutbox).confirm(lostKey, { reference: 'pi_LaTe9' });
+    await sweep(desk.app.nest);
+
+    expect(await found('PI late9')).toEqual(['PO-2']);
   });
 
-  it('puts an order before the orders of the account with its number, and keeps accounts apart', async () => {
-    await desk.order('other', { id: '9' }, { account: '1' });
-    await desk.order('same', { id: '1' }, { account: 'carol' });
-    const accounts = async (q: string) =>
-      [...(await desk.search({ q })).words.matchAll(/(\S+) (\S+) Just now/g)].map(
-        ([, account, id]) => `${account}:${id}`,
-      );
+  it('forgets the words of a title that is erased', async () => {
+    const { id } = await desk.app.dataSource
+      .getRepository('IdempotencyEntry')
+      .findOneByOrFail({ businessId: '8' });
+    await desk.app.nest.get(IdempotencyService).eraseResponses('u-17');
+    expect(await desk.app.count('IdempotencySearchTerm', { entryId: id })).toBe(0);
+    await sweep(desk.app.nest);
 
-    expect(await accounts('1')).toEqual(['carol:1', 'alice:1', '1:9']);
-    expect(await accounts('Carol #1')).toEqual(['carol:1']);
-    expect(await found('1', { account: '1' })).toEqual(['9']);
+    expect([await found('zoe'), await found('u17')]).toEqual([[], ['8']]);
   });
 
-  it('says so when too many accounts have an id, and finds the one that is named', async () => {
-    for (let n = 0; n < 51; n++) await desk.order(`k${n}`, { id: 'first' }, { account: `a${n}` });
+  it('indexes a request whose only call was refused, although its handler failed', async () => {
+    await place('cut', '10', 'erin');
+    const entries = desk.app.dataSource.getRepository('IdempotencyEntry');
+    await entries.update({ businessId: '10' }, { local: 'unfinished', state: 'failed' });
+    await sweep(desk.app.nest);
+
+    expect(await entries.countBy({ businessId: '10', isIndexed: 1 })).toBe(1);
+  });
+
+  it('finds an old order by two names, each of which over a thousand newer ones have', async () => {
+    await place('common', '11', 'u-18', 'Maria Garcia');
+    await sweep(desk.app.nest);
+    const { manager } = desk.app.dataSource;
+    const { id } = await manager.findOneByOrFail<ObjectLiteral>('IdempotencyEntry', {
+      businessId: '11',
+    });
+    const [table, entryId, acceptedAt] = ['idempotency_search_term', 'entryId', 'acceptedAt'].map(
+      (name) => desk.app.dataSource.driver.escape(name),
+    );
+    const others = Array.from({ length: 11 }, (_, n) => `SELECT ${n} AS n`).join(' UNION ALL ');
+    const numbers = 'a.n * 121 + b.n * 11 + c.n';
+    // Each name, whose term is positive, is given to 1,331 other entries.
+    await manager.query(`INSERT INTO ${table} (${entryId}, term, ${acceptedAt})
+      SELECT (term % 1000000007) * 10000 + ${numbers}, term, ${acceptedAt} + 1
+      FROM ${table}, (${others}) a, (${others}) b, (${others}) c
+      WHERE ${entryId} = '${id}' AND term > 0`);
+    expect(await desk.app.count('IdempotencySearchTerm')).toBeGreaterThan(3 * 1331);
+
+    expect(await found('garcia maria')).toEqual(['11']);
+  });
+
+  it('puts an order before the orders of the account with its number', async () => {
+    await place('other', '9', '1');
+
+    expect(await found('1')).toEqual(['1', '9']);
+  });
+
+  it('says so when there are more than it shows, and finds the one that is named', async () => {
+    for (let n = 0; n < 51; n++) await place(`k${n}`, 'first', `a${n}`);
     const { ids, words } = await desk.search({ q: 'first' });
 
-    expect([ids.length, words.includes('Too many have this id')]).toEqual([50, true]);
+    expect([ids.length, words.includes('There may be more')]).toEqual([50, true]);
     expect(await found('a50 first')).toEqual(['first']);
+  });
+});
+
+describeEach(sqljsOnly, 'a search among encrypted titles', (database) => {
+  const encryption = { keys: ['a secret that is long enough for this test'] };
+  const desk = useDesk({ database }, { idempotency: { console: CONSOLE, encryption } });
+
+  it('finds a name among recent operations, says how recent, and indexes no word of it', async () => {
+    await desk.order('plain', { id: 'a' });
+    await desk.order('titled', { id: 'b', title: 'Zoë Müller' });
+    await sweep(desk.app.nest);
+    const entries = desk.app.dataSource.getRepository('IdempotencyEntry');
+    const [plain, titled] = await entries.find({ order: { businessId: 'ASC' } });
+    const termsOf = ({ id }) => desk.app.count('IdempotencySearchTerm', { entryId: id });
+    expect(await termsOf(titled)).toBe(await termsOf(plain));
+    expect((await desk.search({ q: 'mull' })).ids).toEqual(['b']);
+
+    const acceptedAt = Date.now() + 1000;
+    const newer = Array.from({ length: 2000 }, (_, n) => ({
+      ...plain,
+      ...{ id: `newer-${n}`, accountTag: 0, keyTag: n, businessId: null, acceptedAt },
+    }));
+    for (let n = 0; n < newer.length; n += 500) await entries.insert(newer.slice(n, n + 500));
+    const { ids, words, reply } = await desk.search({ q: 'mull' });
+
+    expect([ids, words]).toEqual([[], expect.stringContaining('Titles are encrypted')]);
+    expect(reply.text).toContain(new Date(acceptedAt).toISOString());
   });
 });

@@ -26,7 +26,7 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
     expect((await pay('used', {}, 'used-2', typed.intent)).status).toBe(201);
 
     expect(await second.press('authorize', authorization())).toEqual(changed);
-    expect(await first.press('authorize', typed)).toEqual(changed);
+    expect(await first.press('authorize', typed)).toEqual(told(409, 'has been used'));
   });
 
   it('says who has authorized on another try', async () => {
@@ -36,7 +36,7 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
     await authorize('other', { reason: 'She rang' }, 1);
 
     expect(await page.press('authorize', authorization(), 'kim')).toEqual(
-      told(409, 'sam authorized a new operation: “She rang”'),
+      told(409, 'sam gave a one-time code: “She rang”'),
     );
   });
 
@@ -47,8 +47,8 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
     await page.press('check');
     provider.onLookup = () => true;
 
-    expect(await page.press('check')).toEqual(told(200, 'says that it happened'));
-    expect(await page.press('fail', {}, 'kim')).toEqual(told(409, 'The provider said so on'));
+    expect(await page.press('check')).toEqual(told(200, 'says that it went through'));
+    expect(await page.press('fail', {}, 'kim')).toEqual(told(409, 'The provider said so'));
   });
 
   it('does not promise again a retry that has failed', async () => {
@@ -58,7 +58,7 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
     await page.press('retry');
     await support.atRest(key);
 
-    expect(await page.press('retry')).toEqual(told(409, 'sam had it tried again'));
+    expect(await page.press('retry')).toEqual(told(409, 'sam had it retried'));
   });
 
   it('does not call saved a decision that the provider has overruled', async () => {
@@ -67,10 +67,10 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
     await page.press('fail');
     await app.nest.get(EffectOutbox).confirm(key);
 
-    expect(await page.press('fail')).toEqual(told(409, 'What stands is that it happened'));
+    expect(await page.press('fail')).toEqual(told(409, 'What stands is that it went through'));
   });
 
-  it('takes the same form for a double click only for a short time', async () => {
+  it('shows an open code again to its author, however late the page is reloaded', async () => {
     await paid('later');
     const [page, typed] = [await open('later'), authorization()];
     await page.press('authorize', typed);
@@ -78,6 +78,8 @@ describeEach(databases, 'a page of the console that is out of date', (database) 
       .getRepository('IdempotencyDecision')
       .update({ entryId: page.entry.id }, { decidedAt: Date.now() - 60_000 });
 
-    expect(await page.press('authorize', typed)).toEqual(told(409, 'sam authorized'));
+    expect(await page.press('authorize', typed)).toEqual(told(200, typed.intent));
+    expect((await page.press('authorize', typed, 'kim')).status).toBe(409);
+    expect(await support.rows('IdempotencyIntent', { entryId: page.entry.id })).toHaveLength(1);
   });
 });

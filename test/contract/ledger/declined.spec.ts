@@ -2,13 +2,13 @@ import { EffectHandler, EffectRefusedError } from 'nestjs-typeorm-idempotency';
 import {
   databases,
   describeEach,
+  expireLeases,
   Gate,
   serverDatabases,
   until,
   useApp,
   useDatabase,
 } from '../../support/index.js';
-import { separateLocks } from '../../support/separate-locks.js';
 import { CONSOLE } from '../console/desk.js';
 import { handlerFor } from '../effects/handlers.js';
 import { useProvider } from '../effects/provider.js';
@@ -72,7 +72,7 @@ describeEach(databases, 'freeOnRefusal', (database) => {
     expect(await ledgerOf(app).decisions(byId)).toMatchObject([{ kind: 'followed' }]);
 
     const urlOf = async (key: string) =>
-      /\/console\/operations\/\w+/.exec(await page(`/console?key=${key}`))![0];
+      /\/console\/operations\/\w+/.exec(await page(`/console?q=${key}`))![0];
     const second = await page(await urlOf('k2'));
     expect(second.match(/Try \d of \d/g)).toEqual([4, 3, 2, 1].map((n) => `Try ${n} of 4`));
     expect(await page('/console')).toContain('Nothing needs a person');
@@ -136,7 +136,7 @@ describeEach(databases, 'freeOnRefusal', (database) => {
   });
 });
 
-describeEach(serverDatabases, 'freeOnRefusal where no lock is shared', (name) => {
+describeEach(serverDatabases, 'freeOnRefusal after a lease has expired', (name) => {
   const provider = useProvider();
   const database = useDatabase(name);
   const controllers = [PaymentsController];
@@ -144,10 +144,7 @@ describeEach(serverDatabases, 'freeOnRefusal where no lock is shared', (name) =>
     { database },
     { controllers, providers: [handlerFor(provider, 'deduplicating')] },
   );
-  const b = useApp(
-    { database },
-    { controllers, typeorm: { ...separateLocks, synchronize: false } },
-  );
+  const b = useApp({ database }, { controllers, typeorm: { synchronize: false } });
 
   it.each([
     ['is paid', ['confirmed']],
@@ -159,6 +156,7 @@ describeEach(serverDatabases, 'freeOnRefusal where no lock is shared', (name) =>
     await untilEffects(a, keyOf('first'), ['failed']);
 
     const finish = await stall(b, keyOf('stalled'), { order });
+    await expireLeases(database);
     for (const outcome of outcomes) {
       expect(await pay(a, keyOf(outcome), { order })).toBe('201');
       await untilEffects(a, keyOf(outcome), [outcome]);

@@ -1,5 +1,5 @@
 import { Body, Controller, Post } from '@nestjs/common';
-import { IdempotencyRecord, Idempotent } from 'nestjs-typeorm-idempotency';
+import { IdempotencyLease, IdempotencyRecord, Idempotent } from 'nestjs-typeorm-idempotency';
 import { sweep } from 'nestjs-typeorm-idempotency/testing';
 import {
   type AppOptions,
@@ -67,8 +67,8 @@ describe('a ledger from one release to the next', () => {
     await database.drop();
   });
 
-  it('is not needed by an app that has only IdempotencyRecord', async () => {
-    const typeorm = { entities: [Shipment, IdempotencyRecord] };
+  it('is not needed by an app that has only the record and the lease', async () => {
+    const typeorm = { entities: [Shipment, IdempotencyRecord, IdempotencyLease] };
     await deploy({}, { typeorm });
     const headers = { 'idempotency-first-sent': 'ignored', 'idempotency-intent': 'ignored' };
 

@@ -62,7 +62,9 @@ describeEach(databases, 'ledger.describe', (database) => {
     await order('5', 'For Bob', 'bob');
     await order('6', 'For Carol', 'carol');
 
-    expect(await app.nest.get(IdempotencyService).eraseResponses('bob')).toBe(1);
+    expect(await app.nest.get(IdempotencyService).eraseResponses('bob')).toMatchObject({
+      erased: 1,
+    });
     expect((await entryOf('5')).description).toBeNull();
     expect(await pageOf('6')).toContain('For Carol');
   });

@@ -125,7 +125,9 @@ describeEach(databases, 'the ledger', (database) => {
     'still protects an account whose responses are erased, under %s',
     async (policy) => {
       await app.post(`/${policy}`, call);
-      expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toBe(1);
+      expect(await app.nest.get(IdempotencyService).eraseResponses('alice')).toMatchObject({
+        erased: 1,
+      });
 
       expect(await send(app, policy, call)).toBe(LATE[policy]);
       expect(await send(app, policy, { ...call, key: 'fresh' })).toBe('422 operation_exists');

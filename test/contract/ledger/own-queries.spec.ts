@@ -35,7 +35,7 @@ class TenantController {
     await this.ledger.authorize({ ...order, ...signed });
     await this.ledger.declareGap({ from: new Date(1), to: new Date(2), ...signed });
     const [path] = await this.idempotency.current()!.manager.query('SHOW search_path');
-    return { erased: await this.idempotency.eraseResponses('alice'), ...path };
+    return { ...(await this.idempotency.eraseResponses('alice')), ...path };
   }
 }
 
@@ -48,13 +48,17 @@ class Renaming extends DefaultNamingStrategy {
 /** Sends each kind of query, and checks that a repeated read sees the write before it. */
 async function useEverything(app: TestApp) {
   const ledger = app.nest.get(OperationLedger);
-  const erase = () => app.nest.get(IdempotencyService).eraseResponses('alice');
+  const erase = () =>
+    app.nest
+      .get(IdempotencyService)
+      .eraseResponses('alice')
+      .then(({ erased }) => erased);
   const state = async () => (await ledger.find(order)).state;
   const search = async (query: string) =>
     (await app.get(`/console?${query}`, { headers: { cookie: 'staff=sam' } })).text;
 
   expect([await state(), await erase()]).toEqual(['not_found', 0]);
-  expect(await search('key=k')).not.toContain('orders.create');
+  expect(await search('q=k')).not.toContain('Order number 7');
 
   const json = { id: '7', effect: 'charge', fate: 'lost', note: 'SECRET' };
   expect((await app.post('/orders', { key: 'k', json })).text).toContain('SECRET');
@@ -62,8 +66,8 @@ async function useEverything(app: TestApp) {
   expect(await state()).toBe('unknown');
   await app.nest.get(EffectOutbox).confirm(app.nest.get(Charge).sent[0], { reference: 'ch_7' });
   expect([await state(), await erase(), await erase()]).toEqual(['completed', 1, 0]);
-  expect(await search('key=k')).toContain('orders.create');
-  expect(await search('reference=ch_7')).toContain('orders.create');
+  expect(await search('q=k')).toContain('Order number 7');
+  expect(await search('q=ch_7')).toContain('Order number 7');
 
   await ledger.authorize({ ...order, ...signed });
   await ledger.declareGap({ from: new Date(1), to: new Date(2), ...signed });
@@ -143,7 +147,7 @@ describeEach(databases, "the module's own queries", (name) => {
       await (await start({})).post('/orders', { key: 'k', json: { id: '7' } });
       const reply = await app.post('/tenant', { key: 'k' });
 
-      expect(reply.json).toEqual({ erased: 1, search_path: 'pg_catalog' });
+      expect(reply.json).toEqual({ erased: 1, left: 0, search_path: 'pg_catalog' });
       expect(await app.database.count('idempotency_intent')).toBe(1);
     });
   }

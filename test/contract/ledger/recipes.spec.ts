@@ -1,4 +1,4 @@
-// The three contracts of docs/reference.md, with the options that it gives.
+// The three contracts of docs/ledger.md, with the options that it gives.
 import { Body, Controller, Delete, HttpCode, Param, ParseIntPipe, Post } from '@nestjs/common';
 import { Idempotent, OperationLedger } from 'nestjs-typeorm-idempotency';
 import { sweep } from 'nestjs-typeorm-idempotency/testing';

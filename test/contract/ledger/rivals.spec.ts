@@ -1,5 +1,11 @@
-import { describeEach, Gate, serverDatabases, useApp, useDatabase } from '../../support/index.js';
-import { separateLocks } from '../../support/separate-locks.js';
+import {
+  describeEach,
+  expireLeases,
+  Gate,
+  serverDatabases,
+  useApp,
+  useDatabase,
+} from '../../support/index.js';
 import {
   ShipmentsFixture,
   shipmentsOptions,
@@ -28,7 +34,7 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
         { database },
         shipmentsOptions({
           idempotency: { isolation },
-          typeorm: { ...separateLocks, synchronize: false },
+          typeorm: { synchronize: false },
         }),
       );
       const authorize = async () =>
@@ -36,12 +42,13 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
       beforeEach(() => reset(a));
       afterEach(() => a.expectNothingHeld());
 
-      /** As on a cluster whose nodes do not share their locks: both run, and `winner` ends first. */
+      /** The first loses its leases, so both run, and `winner` ends first. */
       async function raceUnlocked(loser, winner) {
         const gate = new Gate();
         a.nest.get(ShipmentsFixture).next = () => gate.pass();
         const lost = a.post('/reject', loser);
         await gate.reached;
+        await expireLeases(database);
         const won = await send(b, 'reject', winner);
         gate.open();
         return [gist(await lost), won];
@@ -77,7 +84,7 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
         ]);
       });
 
-      it('keep one effect for a business id by the unique index, where no lock does', async () => {
+      it('keep one effect for a business id by the unique index, where no lease does', async () => {
         expect(await raceUnlocked(call, { ...call, key: 'k2' })).toEqual([
           '422 operation_exists',
           '201',
@@ -87,7 +94,7 @@ describeEach(serverDatabases, 'two instances with a ledger', (name) => {
       });
 
       it.each([call.json, {}])(
-        'spend an intent once, where no lock sees to it (%j)',
+        'spend an intent once, where no lease sees to it (%j)',
         async (json) => {
           await a.post('/reject', { key: 'k', json });
           const again = withIntent({ json }, 'k2', await authorize());

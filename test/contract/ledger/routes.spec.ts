@@ -63,6 +63,11 @@ describeEach(platforms, 'the routes', (platform) => {
           [426, 428],
           [430, 499],
         ],
+        ambient: true,
+        spentKey: {
+          recordedErrors: [[400, 599]],
+          unanswered: { status: 500, code: 'idempotency_interrupted' },
+        },
         concurrent: { status: 409, code: 'idempotency_key_in_progress' },
         afterWindow: 'reconcile',
         retention: { startsAt: 'release', duration: 30 * DAY },

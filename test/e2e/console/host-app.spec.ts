@@ -34,7 +34,7 @@ async function expectDismissal(desk: ReturnType<typeof useDesk>, call?: object) 
   );
   const reply = await (await desk.page('k')).press('dismiss', { reason: 'Pedido erróneo' });
 
-  expect((await desk.follow(reply)).words).toContain('Dismissed. The request');
+  expect((await desk.follow(reply)).words).toContain('Closed. The request');
   expect(await desk.decisions('k')).toMatchObject([{ by: 'sam', reason: 'Pedido erróneo' }]);
 }
 

@@ -1,5 +1,6 @@
 import axe from 'axe-core';
-import type { Browser, Page } from 'playwright-core';
+import type { Browser, BrowserContextOptions, Page } from 'playwright-core';
+import { until } from '../../support/index.js';
 
 /** A member of staff with a browser of their own. */
 export class Staff {
@@ -10,9 +11,9 @@ export class Staff {
 
   constructor(readonly name: string) {}
 
-  async signIn(browser: Browser, url: string): Promise<void> {
+  async signIn(browser: Browser, url: string, options: BrowserContextOptions = {}): Promise<void> {
     this.url = url;
-    this.page = await browser.newPage();
+    this.page = await browser.newPage({ locale: 'en-GB', timezoneId: 'Asia/Tokyo', ...options });
     await this.page.context().addCookies([{ name: 'staff', value: this.name, url }]);
     this.page.on('console', (message) => {
       if (!message.text().includes('responded with a status')) this.faults.push(message.text());
@@ -45,6 +46,17 @@ export class Staff {
 
   press(name: string): Promise<void> {
     return this.navigate(() => this.page.getByRole('button', { name }).click());
+  }
+
+  /** What the reason field of the unfolded form holds. */
+  typed(): Promise<string> {
+    return this.page.locator('details[open]').getByLabel('Reason').inputValue();
+  }
+
+  /** Back may restore a page from memory, which fires no event that Playwright waits for. */
+  async goBack(title: string): Promise<void> {
+    await this.page.evaluate('history.back()');
+    await until(async () => (await this.page.title().catch(() => '')).startsWith(title));
   }
 
   async navigate(act: () => Promise<unknown>): Promise<void> {

@@ -55,14 +55,14 @@ describeWith(['chromium'], 'the sample shop in a browser', (executablePath) => {
     await page.goto(`${shop.url}/console?q=Bob`);
 
     expect((await page.locator('tbody a').allInnerTexts()).sort()).toEqual([
-      `Order ${orderId}, bob`,
-      'Reservation for PO-1, bob',
+      `Order ${orderId}, bob, 25.00 EUR`,
+      'Reservation for PO-1, bob, 1 × book',
     ]);
     await page.getByRole('link', { name: 'Reservation' }).click();
-    await page.getByText('Allow it to be done again').click();
+    await page.getByText('Give a one-time code').click();
     await page.getByLabel('Reason').fill('He asked');
     await page.getByLabel('I understand').check();
-    await page.getByRole('button', { name: 'Authorize' }).click();
+    await page.getByRole('button', { name: 'Make the one-time code' }).click();
     await page.getByRole('link', { name: 'Go back' }).waitFor();
     expect(await shop.count('IdempotencyDecision', { author: 'kim' })).toBe(1);
   });

@@ -93,7 +93,8 @@ describe('npm run demo', () => {
     const status = await shop.get('/idempotency/operations/payments.create/pay-1');
     expect(status.json.state).toBe('held');
     expect((await shop.get('/console')).status).toBe(401);
-    expect((await shop.get('/console', { headers: STAFF })).text).toContain('payments.create');
+    const { text } = await shop.get('/console', { headers: STAFF });
+    expect(text).toMatch(/Order 1, alice, \d+\.\d\d EUR.*On hold/s);
 
     child.kill('SIGTERM');
     expect(await once(child, 'exit')).toEqual([0, null]);

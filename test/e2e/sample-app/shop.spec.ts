@@ -1,5 +1,6 @@
 import { OperationLedger } from 'nestjs-typeorm-idempotency';
 import { expireKey } from 'nestjs-typeorm-idempotency/testing';
+import { OrderCharge } from '../../../sample-app/orders/order-charge.entity.js';
 import { Order } from '../../../sample-app/orders/order.entity.js';
 import { Payment } from '../../../sample-app/payments/payment.entity.js';
 import { Reservation } from '../../../sample-app/reservations/reservation.entity.js';
@@ -161,8 +162,51 @@ describeEach(
         expect(await shop.count(Payment, { orderId })).toBe(0);
       });
 
+      it('shows in the console no order that is not one of the customer’s own', async () => {
+        await shop.post('/payments', {
+          key: 'theirs',
+          account: 'bob',
+          json: { orderId, card: 'tok_visa' },
+        });
+        await shop.post('/payments', {
+          key: 'no-order',
+          account: 'bob',
+          json: { card: 'tok_visa' },
+        });
+        const { text } = await shop.get('/console?account=bob', { headers: STAFF });
+
+        expect(text).toContain('A request that our app refused');
+        expect(text).not.toMatch(/Order (number )?(\d|undefined)/);
+      });
+
+      it('keeps an order paid when a second charge is recorded, and then corrected', async () => {
+        await untilCharge((await pay('one')).json.id, 'confirmed');
+        await expectShippedOnce();
+        const { intent } = (await decide('intents', { key: 'one' })).json;
+        await setSwitches({ down: true });
+        await pay('two', {}, { 'idempotency-intent': intent });
+
+        const ledger = shop.running.app.get(OperationLedger);
+        const selector = { account: 'alice', operation: 'payments.create', key: 'two' };
+        const second = async () => (await ledger.history(selector))!.requests[1];
+        const { id, effects } = await second();
+        const signed = { id, effect: effects[0].key, by: 'kim', reason: 'By phone.' };
+        // It is refused for as long as the charge is unsent, or is being sent.
+        await until(() => ledger.decide({ ...signed, action: 'confirm' }));
+        await until(async () => !(await second()).effects[0].settledCall);
+        await ledger.decide({ ...signed, action: 'correct', state: 'failed', override: true });
+        await until(async () => !(await second()).effects[0].settledCall);
+
+        expect(await shop.count(OrderCharge, { orderId, isPaid: false })).toBe(1);
+        expect(await ledger.history(selector)).toMatchObject({ status: 'done', timesPaid: 1 });
+        await setSwitches({});
+        await expectShippedOnce();
+      });
+
       it('holds a late retry until support settles it', async () => {
         await untilCharge((await pay('late')).json.id, 'confirmed');
+        // A hold is not closed as done while its shipment is still to be sent.
+        await expectShippedOnce();
         await expire('payments.create', 'late');
         expect((await pay('late')).status).toBe(423);
 

@@ -1,3 +1,8 @@
+import {
+  checkRetries,
+  type AcceptedFinding,
+  type RetryCheck,
+} from 'nestjs-typeorm-idempotency/testing';
 import { DataSource, type EntityTarget, type ObjectLiteral } from 'typeorm';
 import { type RunningShop, startShop } from '../../../sample-app/start-shop.js';
 import {
@@ -10,9 +15,23 @@ import {
 
 export const STAFF = { authorization: `Basic ${btoa('support:support')}` };
 
+const accept: AcceptedFinding[] = [
+  {
+    route: 'POST /support/resolutions',
+    kind: 'unprotected',
+    reason: 'The ledger takes a repeated decision as the same one.',
+  },
+  {
+    route: 'POST /support/intents',
+    kind: 'unprotected',
+    reason: 'A new intent revokes the one whose reply was lost.',
+  },
+];
+
 /** The sample shop, called with an account's bearer token. */
 export class Shop extends HttpClient {
   running!: RunningShop;
+  check!: RetryCheck;
   readonly provider = new HttpClient();
 
   override request(method: string, path: string, { account = 'alice', ...call }: Call = {}) {
@@ -34,10 +53,15 @@ export function useShop(name: DatabaseName): Shop {
   const database = isServer(name) ? useDatabase(name) : undefined;
   beforeAll(async () => {
     const databaseUrl = database?.url.replace(/^\w+/, name);
-    shop.running = await startShop({ port: 0, databaseUrl, logLevels: [] });
+    shop.running = await startShop({ port: 0, databaseUrl, logLevels: [] }, (app) => {
+      shop.check = checkRetries(app, { accept });
+    });
     shop.url = shop.running.url;
     shop.provider.url = shop.running.providerUrl;
   });
-  afterAll(() => shop.running?.close());
+  afterAll(async () => {
+    await shop.running?.close();
+    shop.check?.assertSafe();
+  });
   return shop;
 }
