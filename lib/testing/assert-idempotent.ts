@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import type { Server } from 'node:http';
 import { HEADERS } from '../protocol/headers.js';
-import { controlOf } from './expiry.js';
+import { controlOf } from './control-of.js';
 
 export interface RouteCheck {
   path: string;

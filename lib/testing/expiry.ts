@@ -1,8 +1,7 @@
 import type { INestApplicationContext } from '@nestjs/common';
-import type { Identifier } from '../idempotency.options.js';
-import { TEST_CONTROL } from '../idempotency.tokens.js';
-import { textOf } from '../operation/identifier.js';
-import type { TestControl } from './test-control.js';
+import type { Identifier } from '../core/idempotency.options.js';
+import { textOf } from '../core/operation/identifier.js';
+import { controlOf } from './control-of.js';
 
 export interface ScopedKey {
   account: Identifier;
@@ -29,14 +28,4 @@ export async function expireKey(
 /** Deletes every expired row now, as the sweeper would in time. */
 export async function sweep(app: Pick<INestApplicationContext, 'get'>): Promise<void> {
   await controlOf(app).sweep();
-}
-
-export function controlOf(app: Pick<INestApplicationContext, 'get'>): TestControl {
-  try {
-    return app.get<TestControl>(TEST_CONTROL, { strict: false });
-  } catch (cause) {
-    throw new Error('This app has no IdempotencyModule. Import IdempotencyModule.forRoot in it.', {
-      cause,
-    });
-  }
 }

@@ -1,10 +1,10 @@
 import { Global, Inject, Module, type CallHandler } from '@nestjs/common';
 import { ModuleRef } from '@nestjs/core';
-import type { IdempotencyInterceptor } from '../idempotency.interceptor.js';
+import type { IdempotencyInterceptor } from '../core/discovery/idempotency.interceptor.js';
 import { IdempotencyService } from '../idempotency.service.js';
-import { INTERCEPTOR } from '../idempotency.tokens.js';
+import { INTERCEPTOR } from '../core/idempotency.tokens.js';
 import { OperationLedger } from '../ledger/operation-ledger.js';
-import { EffectOutbox } from '../outbox/effect-outbox.js';
+import { EffectOutbox } from '../outbox/api/effect-outbox.js';
 import { ledgerStandIn, outboxStandIn, serviceStandIn, type EnqueuedEffect } from './stand-ins.js';
 
 const ENQUEUED = Symbol('enqueued');

@@ -2,8 +2,9 @@ import type { Type } from '@nestjs/common';
 import { MetadataScanner, type ModuleRef } from '@nestjs/core';
 import { DataSource, EntityManager } from 'typeorm';
 import { IdempotencyService, type CurrentAttempt } from '../idempotency.service.js';
-import { INTENT_LIFETIME, OperationLedger } from '../ledger/operation-ledger.js';
-import { EffectOutbox } from '../outbox/effect-outbox.js';
+import { INTENT_LIFETIME } from '../ledger/decisions/command.js';
+import { OperationLedger } from '../ledger/operation-ledger.js';
+import { EffectOutbox } from '../outbox/api/effect-outbox.js';
 
 /** One call of `EffectOutbox.enqueue` under `IdempotencyTestingModule`. */
 export interface EnqueuedEffect {
@@ -43,7 +44,7 @@ export function serviceStandIn(moduleRef: ModuleRef): IdempotencyService {
     outside: async (work) => work(),
     afterCommit: (callback) => void callback(),
     current: () => attempt as CurrentAttempt,
-    eraseResponses: () => Promise.resolve(0),
+    eraseResponses: () => Promise.resolve({ erased: 0, left: 0 }),
   });
 }
 
@@ -53,6 +54,7 @@ export function outboxStandIn(enqueued: EnqueuedEffect[]): EffectOutbox {
       const position = enqueued.push({ name, payload, ...(options && { options }) });
       return Promise.resolve({ key: `test-effect-${position}` });
     },
+    stats: () => Promise.resolve([]),
     retry: () => Promise.resolve(0),
   });
 }
@@ -61,6 +63,12 @@ export function ledgerStandIn(): OperationLedger {
   return standIn(OperationLedger, {
     find: ({ operation }) => Promise.resolve({ operation, state: 'not_found' }),
     decisions: () => Promise.resolve([]),
+    history: () => Promise.resolve(undefined),
+    list: () => Promise.resolve({ operations: [] }),
+    overview: () => Promise.resolve({ total: 0, groups: [], failing: [], readAt: new Date() }),
+    search: () => Promise.resolve({ found: [], ignored: [], isTooLong: false, isPartial: false }),
+    decide: () => Promise.resolve({ message: 'Saved.' }),
+    decideAll: () => Promise.resolve({ results: [], left: 0 }),
     release: () => Promise.resolve(0),
     authorize: () =>
       Promise.resolve({ intent: 'test-intent', expiresAt: new Date(Date.now() + INTENT_LIFETIME) }),

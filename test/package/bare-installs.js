@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { basename, join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { install, run } from './project.js';
+import { install, lockedVersions, run } from './project.js';
+import { runReadmeExample } from './readme-example.js';
 
 const NAME = 'nestjs-typeorm-idempotency';
 
@@ -13,9 +14,22 @@ function contentsOf(directory) {
   return new Map(files.map((path) => [relative(directory, path), readFileSync(path, 'utf8')]));
 }
 
+/** Installs the package from `origin` into an app that has only what the README's example needs. */
+function checkReadme(directory, source, origin) {
+  const nest = ['common', 'core', 'platform-express', 'typeorm'].map((name) => `@nestjs/${name}`);
+  const app = lockedVersions(source, [...nest, 'reflect-metadata', 'rxjs', 'sql.js', 'typeorm']);
+  install(directory, { ...app, [NAME]: origin });
+  runReadmeExample(directory, source);
+}
+
+export function checkTarballInstall(directory, { source, tarball }) {
+  assert.ok(readFileSync(join(source, 'README.md'), 'utf8').includes(basename(tarball)));
+  checkReadme(directory, source, tarball);
+}
+
 /** A git URL yields the very files of the tarball, so what holds for the one holds for the other. */
 export function checkGitInstall(directory, { source, tarball }) {
-  install(directory, { [NAME]: `git+${pathToFileURL(source)}` }, '--legacy-peer-deps');
+  checkReadme(directory, source, `git+${pathToFileURL(source)}`);
   run(directory, 'tar', '-xzf', tarball);
   assert.deepEqual(
     contentsOf(join(directory, 'node_modules', NAME)),

@@ -22,6 +22,7 @@ const APP = [
   '@nestjs/testing',
   '@nestjs/typeorm',
   '@types/node',
+  'compression',
   'mysql2',
   'pg',
   'pg-query-stream',
@@ -31,7 +32,7 @@ const APP = [
   'typeorm',
   'typescript',
 ];
-const TEST_TOOLS = ['@swc/core', 'esbuild', 'fast-check', 'vitest'];
+const TEST_TOOLS = ['@swc/core', 'esbuild', 'fast-check', 'jest', 'jest-circus', 'jest-mock'];
 
 export function run(cwd, command, ...args) {
   return execFileSync(command, args, {
@@ -73,14 +74,14 @@ export function install(directory, dependencies, ...flags) {
   run(directory, 'npm', 'install', '--prefer-offline', ...quiet, ...flags);
 }
 
-function lockedVersions(source, names) {
+export function lockedVersions(source, names) {
   const { packages } = JSON.parse(readFileSync(join(source, 'package-lock.json'), 'utf8'));
   return Object.fromEntries(names.map((name) => [name, packages[`node_modules/${name}`].version]));
 }
 
 /** The test tools are installed once, in the directory that holds all the projects. */
 export function provideTestRunner(parent, { source }) {
-  const runner = join(parent, 'node_modules/vitest/vitest.mjs');
+  const runner = join(parent, 'node_modules/jest/bin/jest.js');
   if (!existsSync(runner)) install(parent, lockedVersions(source, TEST_TOOLS), '--ignore-scripts');
   return runner;
 }
@@ -89,11 +90,12 @@ export function createProject(directory, { source, tarball }, { packages = [], v
   const dependencies = { ...lockedVersions(source, [...APP, ...packages]), ...versions };
   install(
     directory,
-    { ...dependencies, 'nestjs-typeorm-idempotency': tarball },
+    { ...dependencies, supertest: '7.1.4', 'nestjs-typeorm-idempotency': tarball },
     '--strict-peer-deps',
     '--ignore-scripts',
   );
-  for (const path of ['test', 'vitest.config.js']) {
+  // Some tests open a stored response, with a part that the package does not export.
+  for (const path of ['test', 'lib/core/keys', 'jest.config.js']) {
     cpSync(join(source, path), join(directory, path), { recursive: true });
   }
   return directory;

@@ -4,7 +4,7 @@ import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { checkClientAlone, checkGitInstall } from './bare-installs.js';
+import { checkClientAlone, checkGitInstall, checkTarballInstall } from './bare-installs.js';
 import {
   createProject,
   pack,
@@ -13,7 +13,7 @@ import {
   snapshot,
   tarballIn,
 } from './project.js';
-import { stacks } from './stacks.js';
+import { ends, stacks } from './stacks.js';
 
 const { values: flags, positionals } = parseArgs({
   allowPositionals: true,
@@ -26,7 +26,7 @@ const { values: flags, positionals } = parseArgs({
 });
 
 function testBeside(stack, directory, packed) {
-  if (!existsSync(join(directory, 'vitest.config.js'))) createProject(directory, packed, stack);
+  if (!existsSync(join(directory, 'jest.config.js'))) createProject(directory, packed, stack);
   const runner = provideTestRunner(scratch, packed);
   const path = flags['this-node'] ? [] : [provideNode(stack.node)];
   if (flags['install-only']) return;
@@ -38,7 +38,7 @@ function testBeside(stack, directory, packed) {
   };
   const node = (...args) => execFileSync('node', args, { cwd: directory, env, stdio: 'inherit' });
   node('--version');
-  node(runner, 'run', ...(flags.tests ?? stack.tests));
+  node(runner, ...(flags.tests ?? stack.tests));
 }
 
 function lint(_directory, { source, tarball }) {
@@ -48,10 +48,16 @@ function lint(_directory, { source, tarball }) {
   npx('attw', tarball, '--no-definitely-typed', '--format=ascii');
 }
 
-const checks = { lint, client: checkClientAlone, git: checkGitInstall };
+const checks = {
+  lint,
+  client: checkClientAlone,
+  tarball: checkTarballInstall,
+  git: checkGitInstall,
+};
 for (const [name, stack] of Object.entries(stacks)) checks[name] = testBeside.bind(null, stack);
 
-const named = positionals.flatMap((name) => (name === 'stacks' ? Object.keys(stacks) : name));
+const groups = { ends, stacks: Object.keys(stacks) };
+const named = positionals.flatMap((name) => groups[name] ?? name);
 const chosen = named.length > 0 ? named : Object.keys(checks);
 const unknown = chosen.find((name) => !Object.hasOwn(checks, name));
 if (unknown) {

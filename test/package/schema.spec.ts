@@ -26,7 +26,9 @@ describeEach(databases, 'the schema', (name) => {
 
   async function missingStatements() {
     const { upQueries } = await dataSource.driver.createSchemaBuilder().log();
-    return upQueries.map(({ query }) => query);
+    // TypeORM's own order depends on which entity's file the process happened to load first.
+    const tableOf = (query: string) => /idempotency_\w+/.exec(query)![0];
+    return upQueries.map(({ query }) => query).sort((a, b) => tableOf(a).localeCompare(tableOf(b)));
   }
 
   it('is as its report says; a change needs a new migration, then npm run update:reports', async () => {

@@ -10,7 +10,7 @@ function nest(version) {
 const INTERNALS = [
   'test/package/installed',
   ...[
-    ...['bootstrap', 'transaction/', 'keys/endings', 'keys/module', 'keys/schema'],
+    ...['bootstrap', 'check/', 'transaction/', 'keys/endings', 'keys/module', 'keys/schema'],
     ...['http/answers', 'http/enhancers', 'ledger/routes', 'console/lists', 'effects/enqueue'],
     ...['caught-errors', 'query-cache', 'results', 'subscribers'].map((name) => `adoption/${name}`),
   ].map((path) => `test/contract/${path}`),
@@ -24,15 +24,8 @@ const core = {
   oldest: {
     node: '20.19',
     loads: 'require',
-    databases: 'postgres,mysql,sqljs',
-    // All of the suites of effects and the console would take CI past its 40 minutes.
-    tests: [
-      ...INTERNALS,
-      ...[
-        ...['adoption/', 'http/', 'keys/', 'ledger/', 'routes/'],
-        ...['driver-settings', 'entities', 'inputs', 'jobs', 'testing', 'webhooks'],
-      ].map((path) => `test/contract/${path}`),
-    ],
+    databases: 'postgres,sqljs',
+    tests: [...INTERNALS, 'test/contract/driver-settings', 'test/contract/entities'],
     versions: {
       ...nest('10.0.0'),
       '@nestjs/typeorm': '10.0.0',
@@ -106,6 +99,8 @@ function withIntegrations(stack, versions) {
       '@fastify/compress',
       '@fastify/multipart',
       '@fastify/view',
+      '@grpc/grpc-js',
+      '@grpc/proto-loader',
       '@nestjs/apollo',
       '@nestjs/graphql',
       '@nestjs/swagger',
@@ -117,6 +112,7 @@ function withIntegrations(stack, versions) {
       'compression',
       'ejs',
       'graphql',
+      'kafkajs',
     ],
     versions: {
       ...stack.versions,
@@ -135,6 +131,16 @@ function withIntegrations(stack, versions) {
 
 export const stacks = {
   ...core,
+  'oldest-contract': {
+    ...core.oldest,
+    databases: 'postgres,mysql,sqljs',
+    tests: [
+      'transaction/',
+      'driver-settings',
+      ...['adoption/', 'http/', 'keys/', 'ledger/own-queries', 'routes/'],
+      ...['inputs', 'jobs', 'testing', 'webhooks'],
+    ].map((path) => `test/contract/${path}`),
+  },
   // It leaves most optional peers out, which a bundler must accept.
   'grown-app': {
     ...core.newest,
@@ -142,7 +148,7 @@ export const stacks = {
     versions: { '@nestjs/jwt': '12.0.5', 'minimizer-webpack-plugin': '5.16.2', webpack: '5.114.4' },
     tests: ['test/package/grown-app'],
   },
-  'nest10-integrations': withIntegrations(core.oldest, {
+  'oldest-integrations': withIntegrations(core.oldest, {
     '@apollo/server': '4.12.2',
     '@fastify/compress': '6.5.0',
     '@fastify/multipart': '8.3.1',
@@ -168,3 +174,6 @@ export const stacks = {
     '@as-integrations/express5': '1.1.2',
   }),
 };
+
+/** The two ends of the supported versions, which CI runs. The stacks between them are for a release. */
+export const ends = ['oldest', 'oldest-integrations', 'newest', 'grown-app'];

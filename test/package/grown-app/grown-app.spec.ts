@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { idempotencyMigrations } from 'nestjs-typeorm-idempotency';
 import { form } from '../../e2e/http/forms.js';
+import { textOfRecords } from '../../e2e/transports/stored-text.js';
 import { HttpClient } from '../../support/http-client.js';
 import { createDatabase, startProxy, until } from '../../support/index.js';
 
@@ -62,7 +63,10 @@ describe.each([
     expect(retry.text).toBe(first.text);
   }
   const storedResponses = async () =>
-    JSON.stringify(await database.query('SELECT response FROM "IdempotencyRecord"'));
+    textOfRecords(await database.query('SELECT * FROM "IdempotencyRecord"'), {
+      account: '1',
+      key: 'may',
+    });
 
   it('runs its migrations under their own names', async () => {
     const rows = await database.query('SELECT name FROM migrations ORDER BY id');
@@ -109,12 +113,12 @@ describe.each([
     expect(await database.count('orders', `sku IN ('lamp', 'desk')`)).toBe(1);
   });
 
-  it("undoes a refusal, and replays it in the filter's format", async () => {
+  it("keeps what a refusal wrote, once, and replays it in the filter's format", async () => {
     const replies = await twice('POST', '/v1/orders', { key: 'gone', json: { sku: 'gone' } });
 
     expectReplay(replies, 409);
     expect(replies[1].json.failure).toBe('Sold out');
-    expect(await database.count('orders', `sku = 'gone'`)).toBe(0);
+    expect(await database.count('orders', `sku = 'gone'`)).toBe(1);
   });
 
   it("runs a job and its effect once, and keeps a job's hidden field out of the record", async () => {
