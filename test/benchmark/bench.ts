@@ -1,11 +1,11 @@
-import { connect } from 'node:net';
-import { once } from 'node:events';
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
 import { createDatabase, type TestDatabase } from '../support/database.js';
-import { findProgram, notFound } from '../support/programs.js';
+import { requireProgram } from '../support/programs.js';
 import { Daemon, freePort } from '../support/servers/daemon.js';
-import { startServer } from '../support/servers/database-servers.js';
-import { type DatabaseName, isServer } from '../support/targets.js';
-import { type Setup, startSubject, type Subject } from './subject.js';
+import { type ServerName, startServer } from '../support/servers/database-servers.js';
+import type { Setup } from './shop.js';
+import { startSubject, type Subject } from './subject.js';
 
 /** Everything that one scenario starts, on loopback, and stops again at its end. */
 export class Bench {
@@ -13,15 +13,13 @@ export class Bench {
   private readonly stops: (() => Promise<unknown>)[] = [];
 
   /** On a server with its vendor's settings for flushing to disk. */
-  async database(name: DatabaseName = 'postgres', args: string[] = []): Promise<TestDatabase> {
-    if (isServer(name) && !this.servers.has(name)) {
-      const server = await startServer(name, { durable: true, args });
+  async database(name: ServerName = 'postgres'): Promise<TestDatabase> {
+    if (!this.servers.has(name)) {
+      const server = await startServer(name, { durable: true });
       this.stops.push(() => server.stop());
       this.servers.set(name, server.url);
     }
-    const database = await createDatabase(name, this.servers.get(name));
-    if (!isServer(name)) this.stops.push(() => database.drop());
-    return database;
+    return createDatabase(name, this.servers.get(name));
   }
 
   async subject(setup: Setup, database?: TestDatabase): Promise<Subject> {
@@ -30,22 +28,21 @@ export class Bench {
     return subject;
   }
 
-  async redis({ durable }: { durable: boolean }): Promise<string> {
-    const program = findProgram('redis-server');
-    if (!program) throw new Error(`${notFound('redis-server')}.`);
-    const [daemon, port] = [new Daemon(), await freePort()];
+  /** Flushes each write, as the databases do. It starts with that many keys. */
+  async redis(keys = 0): Promise<string> {
+    const [daemon, port] = [new Daemon(), String(await freePort())];
+    const command = (...words: string[]) =>
+      promisify(execFile)(requireProgram('redis-cli'), ['-e', '-p', port, ...words]);
     this.stops.push(() => daemon.stop());
     await daemon.start({
-      program,
+      program: requireProgram('redis-server'),
       args: [
-        ...['--bind', '127.0.0.1', '--port', String(port), '--save', ''],
-        ...(durable ? ['--appendonly', 'yes', '--appendfsync', 'always'] : []),
+        ...['--bind', '127.0.0.1', '--port', port, '--save', ''],
+        ...['--appendonly', 'yes', '--appendfsync', 'always', '--enable-debug-command', 'local'],
       ],
-      async ready() {
-        const socket = connect(port, '127.0.0.1');
-        await once(socket, 'connect').finally(() => socket.destroy());
-      },
+      ready: () => command('PING'),
     });
+    await command('DEBUG', 'POPULATE', String(keys), 'record', '200');
     return `redis://127.0.0.1:${port}`;
   }
 

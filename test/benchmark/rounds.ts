@@ -1,10 +1,4 @@
-export const ROUNDS = Number(process.env.BENCHMARK_ROUNDS ?? 11);
-export const SECONDS = Number(process.env.BENCHMARK_SECONDS ?? 2);
-
-/** V8 goes on optimizing a new process for about this long, on two busy cores. */
-export const WARM_UP_SECONDS = 25;
-
-const WARM_UP_ROUNDS = 3;
+import { settings } from './settings.js';
 
 export function median(values: number[]): number {
   return values.toSorted((a, b) => a - b)[values.length >> 1];
@@ -17,7 +11,7 @@ export function spread(values: number[], digits = 2): string {
 }
 
 /**
- * Takes each measurement once a round, after some rounds of warming up, so that whatever else the
+ * Takes each measurement once a round, after a round of warming up, so that whatever else the
  * machine does falls on all of them alike. Every other round runs in reverse.
  */
 export async function interleave<Name extends string>(
@@ -25,7 +19,7 @@ export async function interleave<Name extends string>(
 ): Promise<Record<Name, number[]>> {
   const names = Object.keys(measurements) as Name[];
   const results = Object.fromEntries(names.map((name) => [name, []])) as Record<Name, number[]>;
-  for (let round = -WARM_UP_ROUNDS; round < ROUNDS; round++) {
+  for (let round = -1; round < settings.rounds; round++) {
     for (const name of round % 2 ? names.toReversed() : names) {
       const value = await measurements[name]();
       if (round >= 0) results[name].push(value);
@@ -37,6 +31,10 @@ export async function interleave<Name extends string>(
 /** Round by round. */
 export function ratios(values: number[], base: number[]): number[] {
   return values.map((value, round) => value / base[round]);
+}
+
+export function heading(title: string): void {
+  console.log(`\n| ${title} | |\n| --- | --- |`);
 }
 
 export function report(what: string, figure: string | number): void {

@@ -1,27 +1,25 @@
 // Ordinary handlers, behind whichever protection the benchmark asks for.
 // They save a copy of the body: `save()` adds the id to what it is given, which the peer would fingerprint.
 import { EventEmitter } from 'node:events';
-import { createRequire } from 'node:module';
+import { Session } from 'node:inspector/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Body, Controller, Optional, Post } from '@nestjs/common';
 import { InjectRepository } from '@nestjs/typeorm';
 import {
-  EffectHandler,
   EffectOutbox,
   Idempotent,
   OperationLedger,
+  SkipIdempotency,
 } from 'nestjs-typeorm-idempotency';
+import { sweep } from 'nestjs-typeorm-idempotency/testing';
 import pg from 'pg';
 import { Column, Entity, PrimaryGeneratedColumn, Repository } from 'typeorm';
-import { RecordRepository } from '../../lib/keys/record.repository.js';
-import { Sweeper } from '../../lib/keys/sweeper.js';
 import { checkpoint, fixtureInput, serveFixture } from '../support/fixture.js';
-import { POOL_SIZE, type Setup, WAIT } from './subject.js';
+import { POOL_SIZE, type Setup, WAIT } from './shop.js';
+import { Boss, deliveries, requirePeer, WORKERS } from './workers.fixture.js';
 
 const setup: Setup = fixtureInput();
-const peer =
-  setup.protection === 'peer' &&
-  createRequire(new URL('./peers/', import.meta.url))('@node-idempotency/nestjs');
+const peer = setup.protection === 'peer' && requirePeer('@node-idempotency/nestjs');
 
 function protect(operation: string, options = {}): MethodDecorator {
   if (peer) return peer.Idempotent();
@@ -36,36 +34,26 @@ class Order {
 }
 
 let handlersStarted = 0;
-const effects = { delivered: 0, firstAt: 0, lastAt: 0, delays: [] as number[] };
-
-@EffectHandler('charge', { authority: 'payments', window: '24h' })
-class Charge {
-  async deliver({ payload }) {
-    effects.lastAt = performance.now();
-    effects.firstAt ||= effects.lastAt;
-    effects.delivered++;
-    if (effects.delays.length < 200) effects.delays.push(Date.now() - payload.at);
-    return { reference: `ch_${payload.orderId}` };
-  }
-}
-
-/** A provider that takes every request and never answers. */
-@EffectHandler('stall', { authority: 'mail', window: '24h', timeout: '2s' })
-class Stall {
-  deliver() {
-    return new Promise<never>(() => undefined);
-  }
-}
+let enqueuing = 0;
 
 @Controller()
 class Orders {
   constructor(
     @InjectRepository(Order) private readonly orders: Repository<Order>,
     @Optional() private readonly outbox: EffectOutbox,
+    @Optional() private readonly boss: Boss,
   ) {}
 
   @Post('undecorated')
+  @SkipIdempotency()
   undecorated(@Body() order) {
+    return this.orders.save({ ...order });
+  }
+
+  /** The module's `everyRoute` protects it. The peer has no such option. */
+  @Post('every-route')
+  @(peer ? peer.Idempotent() : () => undefined)
+  plain(@Body() order) {
     return this.orders.save({ ...order });
   }
 
@@ -92,6 +80,26 @@ class Orders {
     const saved = await this.orders.save({ ...order });
     await this.outbox.enqueue(effect, { orderId: saved.id, at: Date.now() });
     return saved;
+  }
+
+  /** The same transaction for this package and for pg-boss. */
+  @Post('enqueue')
+  enqueue(@Body() order) {
+    enqueuing++;
+    const done = this.orders.manager.transaction(async (manager) => {
+      const { id } = await manager.save(Order, { ...order });
+      const payload = { orderId: id, at: Date.now() };
+      await (this.boss?.send(manager, payload) ??
+        this.outbox.enqueue('charge', payload, { manager }));
+    });
+    return done.finally(() => enqueuing--);
+  }
+
+  /** It takes no key, so that neither side pays for a record. */
+  @Post('enqueue-in-attempt')
+  @protect('orders.enqueue', { key: () => undefined })
+  enqueueInAttempt(@Body() order) {
+    return this.enqueue(order);
   }
 
   @Post('transaction')
@@ -138,20 +146,20 @@ const redis = { storage: { adapter: 'redis', options: { url: setup.redis } } };
 const console = {
   path: 'console',
   guards: [{ canActivate: () => true }],
+  authorize: () => true,
   actor: () => 'benchmark',
 };
 let messages: Record<string, number>;
-let sweeper: Sweeper;
+const inspector = new Session();
 
 await serveFixture(
   {
     entities: [Order],
     controllers: [Orders],
-    providers: setup.dispatches ? [Charge, Stall] : [],
+    providers: setup.worker ? WORKERS[setup.worker] : [],
     imports: peer ? [peer.NodeIdempotencyModule.forRootAsync(redis)] : [],
     typeorm: { poolSize: POOL_SIZE },
     idempotency: setup.protection === 'ours' && {
-      connectionTimeout: undefined,
       sweepInterval: false,
       console,
       ...setup.options,
@@ -163,12 +171,25 @@ await serveFixture(
       return process.memoryUsage().heapUsed;
     },
     handlersStarted: () => handlersStarted,
-    effects: () => effects,
-    startSweeping(app) {
-      sweeper = new Sweeper([app.nest.get(RecordRepository)], 1);
-      sweeper.onApplicationBootstrap();
+    peakMemory: () => process.resourceUsage().maxRSS * 1024,
+    cpuTime() {
+      const { user, system } = process.cpuUsage();
+      return user + system;
     },
-    stopSweeping: () => sweeper.onModuleDestroy(),
+    async startProfile() {
+      inspector.connect();
+      await inspector.post('Profiler.enable');
+      await inspector.post('Profiler.start');
+    },
+    async stopProfile() {
+      const { profile } = await inspector.post('Profiler.stop');
+      inspector.disconnect();
+      return profile;
+    },
+    enqueuing: () => enqueuing,
+    deliveries: () => deliveries,
+    resetDeliveries: () => Object.assign(deliveries, { delivered: 0, firstAt: 0, delays: [] }),
+    sweep: (app) => sweep(app.nest),
     countMessages() {
       messages = {};
       pg.Connection.prototype.emit = function (name, ...args) {

@@ -2,25 +2,11 @@ import { execFile } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import type { IdempotencyModuleOptions } from 'nestjs-typeorm-idempotency';
 import { type AppProcess, startProcess } from '../support/app-process.js';
 import type { TestDatabase } from '../support/database.js';
-import { WARM_UP_SECONDS } from './rounds.js';
+import { ORDER, type Setup } from './shop.js';
 
-export const CONNECTIONS = 16;
-export const POOL_SIZE = 10;
-/** Milliseconds for which the slow handlers wait, as if on another system. */
-export const WAIT = 200;
-export const ORDER = { sku: 'book', quantity: 1 };
-
-export interface Setup {
-  protection: 'none' | 'ours' | 'peer';
-  options?: IdempotencyModuleOptions;
-  /** The peer's Redis. */
-  redis?: string;
-  /** Whether this process has the effects' handlers. */
-  dispatches?: boolean;
-}
+export const CLIENTS = 16;
 
 export interface Load {
   seconds: number;
@@ -54,7 +40,7 @@ export async function drive(
   path: string,
   load: Load,
 ): Promise<{ rate: number; requests: number }> {
-  const { seconds, clients = CONNECTIONS, stagger = 0, cycle = 0, body = ORDER } = load;
+  const { seconds, clients = CLIENTS, stagger = 0, cycle = 0, body = ORDER } = load;
   const prefix = load.prefix ?? randomBytes(14).toString('hex');
   const script = fileURLToPath(new URL('./keys.lua', import.meta.url));
   const { stdout } = await promisify(execFile)('wrk', [
@@ -65,11 +51,6 @@ export async function drive(
   const { requests, microseconds, errors } = JSON.parse(stdout.slice(stdout.indexOf('{')));
   if (errors > 0) throw new Error(`${errors} requests to ${path} failed:\n${app.output}`);
   return { rate: requests / (microseconds / 1e6), requests };
-}
-
-/** It also makes a route without the decorator pay for async context, as it does once another has. */
-export async function warmUp(subject: Subject): Promise<void> {
-  await drive(subject, '/orders', { seconds: WARM_UP_SECONDS });
 }
 
 /** Drives a route until it has had about this many requests, and says how many it had. */

@@ -7,6 +7,7 @@ import type { Clients } from './clients.js';
 import { auditEffects } from './effect-faults.js';
 import type { Fleet } from './fleet.js';
 import type { Instance } from './instance.js';
+import { readBegun } from './journal.js';
 import { type Checkpoint, MAX_RUNNING, POOL_SIZE } from './payments.js';
 
 const CONNECTIONS = {
@@ -33,6 +34,7 @@ export async function audit(
   fleet: Fleet,
   clients: Clients,
   database: DatabaseAddress,
+  databaseCrashes: number[] = [],
 ): Promise<Violation[]> {
   await fleet.whole();
   await clients.stop();
@@ -45,8 +47,14 @@ export async function audit(
   stored.dismissed.push(...dismissed);
   return [
     ...crashes.map((detail) => ({ rule: 'no process dies by itself', detail })),
-    ...leaks.map((detail) => ({ rule: 'no connection or lock is leaked', detail })),
-    ...check(clients.history, { ...stored, inquiries, charges: fleet.provider.charges }),
+    ...leaks.map((detail) => ({ rule: 'no connection or lease is leaked', detail })),
+    ...check(clients.history, {
+      ...stored,
+      inquiries,
+      charges: fleet.provider.charges,
+      databaseCrashes,
+      begun: readBegun(fleet.journal),
+    }),
     ...(await auditEffects(fleet, clients.history, stored.payments, database)),
   ];
 }
@@ -55,9 +63,7 @@ async function findLeaks(fleet: Fleet, clients: Clients, database: DatabaseAddre
   const serving = fleet.instances.filter((instance) => instance.serving);
   const checks = serving.flatMap((instance) => [
     () => fill(instance, clients, POOL_SIZE - 1, 'written'),
-    ...(fleet.current.includes(instance)
-      ? [() => fill(instance, clients, MAX_RUNNING, 'entered')]
-      : []),
+    () => fill(instance, clients, MAX_RUNNING, 'entered'),
     async () => {
       const held = await instance.process.call('held');
       assert(
@@ -66,6 +72,13 @@ async function findLeaks(fleet: Fleet, clients: Clients, database: DatabaseAddre
       );
     },
   ]);
+  checks.push(async () => {
+    // A dead process's lease runs out, and is then swept. One that is spent stays for its window.
+    const spentUntil = database.name === 'postgres' ? '"spentUntil"' : 'spentUntil';
+    const unspent = `SELECT id FROM idempotency_lease WHERE ${spentUntil} IS NULL`;
+    const { length } = await queryOnce(database.url, unspent);
+    assert(length === 0, `${length} leases are left.`);
+  });
   checks.push(async () => {
     const query = CONNECTIONS[database.name === 'postgres' ? 'postgres' : 'mysql'];
     const [{ total }] = await queryOnce(database.url, query);

@@ -1,5 +1,13 @@
-import { type Delivery, type Inquiry, isFinal, outcomeOf } from './history.js';
-import { BRIEF_WINDOW, type Instruction, isExternal } from './payments.js';
+import { type Delivery, type Inquiry, INTERRUPTED, isFinal, outcomeOf } from './history.js';
+import {
+  BRIEF_WINDOW,
+  FREE_WITHIN,
+  hasNoTransaction,
+  type Instruction,
+  isExternal,
+  LEASE,
+  spendsKey,
+} from './payments.js';
 import type { Charge } from './provider.js';
 
 /** A handler's effect. It names the delivery that made it. */
@@ -21,6 +29,10 @@ export interface Stored {
 export interface Evidence extends Stored {
   charges: Charge[];
   inquiries: Inquiry[];
+  /** The keys whose handlers reached something that no rollback undoes. */
+  begun: string[];
+  /** When the database was killed. It may have lost its leases then. */
+  databaseCrashes: number[];
 }
 
 export interface Violation {
@@ -35,10 +47,14 @@ interface Key {
   answered: Delivery[];
   /** Those that the ledger would not run. */
   refused: Delivery[];
+  /** Those that were told that an earlier attempt had died. */
+  interrupted: Delivery[];
+  hasBegun: boolean;
   rows: PaymentRow[];
   charges: Charge[];
   inquiries: Inquiry[];
   isDismissed: boolean;
+  databaseCrashes: number[];
   /** The other keys for its business id. */
   rivals: Key[];
   /** Its window is short, so it may act again each time that has passed. */
@@ -61,12 +77,17 @@ const wasInterrupted = ({ deliveries }: Key) =>
 const hasActed = ({ rows, charges }: Key) => rows.length + charges.length > 0;
 
 /**
- * The released version reads a key's record before its entry, and takes a commit that lands between
- * the two for a record that has expired. It runs nothing then, and a later delivery replays.
+ * Whether an attempt that went on to commit may have been without its lease during a request.
+ * Nobody can tell such an attempt from a dead one.
  */
-function isReleasedMisreading({ released, code, sent }: Delivery, { answered }: Key): boolean {
-  const racedWithCommit = answered.length > 0 && answered.every(({ ended }) => sent <= ended);
-  return Boolean(released) && code === 'idempotency_key_expired' && racedWithCommit;
+function mayHaveLapsed(key: Key, { sent, ended }: Pick<Delivery, 'sent' | 'ended'>): boolean {
+  if (key.answered.some((delivery) => delivery.ended < sent)) return false;
+  const writers = key.deliveries.filter(({ id }) => key.rows.some((row) => row.delivery === id));
+  return writers.some(
+    (writer) =>
+      ended >= writer.sent + LEASE ||
+      key.databaseCrashes.some((time) => writer.sent <= time && time <= ended),
+  );
 }
 
 const list = (deliveries: Delivery[]) =>
@@ -84,7 +105,10 @@ const RULES: Record<string, (key: Key) => string | false | undefined> = {
   'one answer for each key': ({ answered, brief }) => {
     const groups = groupBy(answered, ({ body }) => (brief ? body! : ''));
     for (const group of groups.values()) {
-      const expected = group[0].instruction.declined ? 402 : 201;
+      const { instruction, status: first = 0 } = group[0];
+      // A spent key keeps whatever answer it got.
+      const isSpent = spendsKey(instruction) && first >= 500;
+      const expected = isSpent ? first : instruction.declined ? 402 : 201;
       if (group.some(({ status, body }) => status !== expected || body !== group[0].body)) {
         return `was answered ${list(group)}`;
       }
@@ -100,10 +124,19 @@ const RULES: Record<string, (key: Key) => string | false | undefined> = {
     return lost.length > 0 && `has no row for ${list(lost)}`;
   },
 
-  'a reported failure leaves no write': ({ deliveries, rows }) => {
+  'a reported failure leaves no write': ({ instruction, deliveries, rows }) => {
+    if (hasNoTransaction(instruction)) return undefined;
     const wrote = new Set(rows.map(({ delivery }) => delivery));
     const denied = deliveries.filter((delivery) => wrote.has(delivery.id) && !mayWrite(delivery));
     return denied.length > 0 && `has a row from ${list(denied)}`;
+  },
+
+  'an error undoes nothing without a transaction': ({ instruction, answered, rows }) => {
+    const thrown = answered.filter(
+      ({ status, code }) => status === 402 || code === 'handler_failed',
+    );
+    const isLost = hasNoTransaction(instruction) && thrown.length > 0 && rows.length === 0;
+    return isLost && `has no row for ${list(thrown)}`;
   },
 
   'an expired key is free': ({ answered, brief }) => {
@@ -130,21 +163,50 @@ const RULES: Record<string, (key: Key) => string | false | undefined> = {
     isDismissed && rows.length > 0 && `was dismissed, and has a row from ${rows[0].delivery}`,
 
   "the ledger's refusals are true": (key) => {
-    const wrong = key.refused
-      .filter((delivery) => !isReleasedMisreading(delivery, key))
-      .filter(({ code }) => key.rows.length > 0 || !REFUSALS[code!](key));
+    const wrong = key.refused.filter((delivery) => {
+      if (delivery.code === 'idempotency_operation_held' && mayHaveLapsed(key, delivery))
+        return false;
+      return key.rows.length > 0 || !REFUSALS[delivery.code!](key);
+    });
     return wrong.length > 0 && `has ${key.rows.length} rows, and was answered ${list(wrong)}`;
   },
 
   // A row's time is its handler's, so from then on the attempt was running or had committed.
-  'a status is true': ({ inquiries, rows, charges }) => {
+  'a status is true': (key) => {
+    const { instruction, inquiries, rows, charges } = key;
     const acted = Math.min(...[...rows, ...charges].map(({ time }) => time));
-    const wrong = inquiries.find(({ state, sent }) => {
-      if (state === 'not_found') return sent > acted;
-      if (state === 'failed') return acted < Infinity;
+    const wrong = inquiries.find((inquiry) => {
+      const { state, sent } = inquiry;
+      // No rollback undoes a charge, so its entry must show whatever became of the lease.
+      if (state === 'not_found' && charges.some(({ time }) => sent > time)) return true;
+      if (state === 'not_found') return sent > acted && !mayHaveLapsed(key, inquiry);
+      // The app's own refusal is `failed`, whatever a spent key's handler did before it.
+      const isRefused = spendsKey(instruction) && key.answered.some(({ status }) => status === 402);
+      if (state === 'failed') return acted < Infinity && !isRefused;
       return state === 'completed' && rows.length === 0;
     });
     return wrong && `was ${wrong.state} at ${wrong.sent}, and acted at ${acted}`;
+  },
+
+  'an interrupted key had begun': ({ interrupted, hasBegun }) =>
+    interrupted.length > 0 &&
+    !hasBegun &&
+    `had done nothing, and was answered ${list(interrupted)}`,
+
+  'an interrupted key had no answer': ({ interrupted, answered }) => {
+    const wrong = interrupted.filter(({ sent }) => answered.some(({ ended }) => ended < sent));
+    return wrong.length > 0 && `had its answer, and then got ${list(wrong)}`;
+  },
+
+  'a key is free soon after its attempt': ({ deliveries, rivals }) => {
+    const all = [...deliveries, ...rivals.flatMap((rival) => rival.deliveries)];
+    const holders = all.filter(({ status }) => status !== 409);
+    const unexplained = deliveries.find(
+      ({ status, sent, ended }) =>
+        status === 409 &&
+        !holders.some((holder) => holder.sent <= ended && sent <= holder.ended + FREE_WITHIN),
+    );
+    return unexplained && `was still taken for ${list([unexplained])}`;
   },
 
   'no key is stuck': ({ deliveries }) =>
@@ -156,18 +218,25 @@ function keysOf(history: Delivery[], evidence: Evidence): Key[] {
   const charges = groupBy(evidence.charges, ({ instruction }) => instruction);
   const inquiries = groupBy(evidence.inquiries, ({ key }) => key);
   const dismissed = new Set(evidence.dismissed);
+  const begun = new Set(evidence.begun);
+  const isInterrupted = ({ code }: Delivery) => code === INTERRUPTED;
   const isRefused = ({ code = '' }: Delivery) => code in REFUSALS;
 
   const keys = [...groupBy(history, ({ instruction }) => instruction.key)].map(
     ([name, deliveries]): Key => ({
       instruction: deliveries[0].instruction,
       deliveries,
-      answered: deliveries.filter((delivery) => isFinal(delivery) && !isRefused(delivery)),
+      answered: deliveries.filter(
+        (delivery) => isFinal(delivery) && !isRefused(delivery) && !isInterrupted(delivery),
+      ),
       refused: deliveries.filter(isRefused),
+      interrupted: deliveries.filter(isInterrupted),
+      hasBegun: begun.has(name),
       rows: rows.get(name) ?? [],
       charges: charges.get(name) ?? [],
       inquiries: inquiries.get(name) ?? [],
       isDismissed: dismissed.has(name),
+      databaseCrashes: evidence.databaseCrashes,
       rivals: [],
       brief: deliveries[0].instruction.route === 'brief',
     }),

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { deferred } from '../support/gates.js';
 import type { Fleet } from './fleet.js';
 import { type Delivery, isFinal } from './history.js';
 import type { Instance } from './instance.js';
@@ -10,7 +11,9 @@ import { drawInstruction } from './traffic.js';
 /** A key without an answer for this long is stuck. */
 const PATIENCE = 90_000;
 /** Milliseconds from one key to the next. */
-const TRICKLE = 40;
+const TRICKLE = 100;
+/** A client whose pause between 409s has grown to this is waiting for a lease to run out. */
+const BLOCKED = 80;
 
 export interface Sending extends Behaviour {
   id?: string;
@@ -31,12 +34,12 @@ export class Clients {
   private stopping = false;
   private abandoned = false;
   private running: Promise<void>[] = [];
+  /** The keys that are being retried, with or without a client that waits for them. */
+  private readonly open = new Set<Promise<void>>();
 
   constructor(
     private readonly fleet: Fleet,
     private readonly seed: string | number,
-    /** Where each node has locks of its own, nothing promises a true status or a single call. */
-    private readonly options = { sharesLocks: true },
   ) {}
 
   /** No id is the start of another, so the wire can be searched for one. */
@@ -70,8 +73,7 @@ export class Clients {
       patience,
     });
     const code = answer && JSON.parse(answer.body).code;
-    const released = this.fleet.released.includes(to);
-    const delivery = { id, instruction, sent, ended: Date.now(), released, ...answer, code };
+    const delivery = { id, instruction, sent, ended: Date.now(), ...answer, code };
     this.history.push(delivery);
     return delivery;
   }
@@ -79,13 +81,18 @@ export class Clients {
   /** Sends it to one serving process after another. Resolves with the last delivery. */
   async settle(
     instruction: Instruction,
-    { random = new Seeded(this.seed, instruction.key), among = this.fleet.instances } = {},
+    {
+      random = new Seeded(this.seed, instruction.key),
+      among = this.fleet.instances,
+      onBlocked = () => {},
+    } = {},
   ): Promise<Delivery> {
     const deadline = performance.now() + PATIENCE;
-    for (let pause = 5; ; pause = Math.min(pause * 2, 250)) {
+    for (let pause = 5; ; pause = Math.min(pause * 2, 400)) {
       const delivery = await this.send(pick(among, random), instruction);
       if (isFinal(delivery) || this.abandoned || performance.now() > deadline) return delivery;
       if (delivery.status !== 409) await this.inquire(instruction, random);
+      else if (pause >= BLOCKED) onBlocked();
       await sleep(pause + random.below(pause));
     }
   }
@@ -93,7 +100,11 @@ export class Clients {
   start(clients: number): void {
     this.running = Array.from({ length: clients }, async () => {
       while (!this.stopping) {
-        await this.drive(this.drawn++);
+        // A blocked key is retried on the side, so that a kill does not stop the traffic for a lease.
+        const blocked = deferred();
+        const driving = this.drive(this.drawn++, blocked.resolve);
+        this.open.add(driving);
+        await Promise.race([driving.then(() => this.open.delete(driving)), blocked.promise]);
         if (this.settled > this.quota) await sleep(clients * TRICKLE);
       }
     });
@@ -111,10 +122,11 @@ export class Clients {
     }
   }
 
-  /** Each client first settles the key that it has. */
+  /** First settles every key that has been sent. */
   async stop(): Promise<void> {
     this.stopping = true;
     await Promise.all(this.running);
+    await Promise.all(this.open);
   }
 
   /** Gives up on every key, once there is nothing left to answer. */
@@ -123,7 +135,7 @@ export class Clients {
   }
 
   /** Sends every key once more. A record that was lost shows as a second effect. */
-  async resendAll(clients = 16): Promise<void> {
+  async resendAll(clients = 32): Promise<void> {
     const queue = new Set(this.history.map(({ instruction }) => instruction)).values();
     const client = async () => {
       for (const instruction of queue) {
@@ -133,9 +145,9 @@ export class Clients {
     await Promise.all(Array.from({ length: clients }, client));
   }
 
-  private async drive(index: number): Promise<void> {
+  private async drive(index: number, onBlocked: () => void): Promise<void> {
     const random = new Seeded(this.seed, 'key', index);
-    const instruction = drawInstruction(index, random, this.options);
+    const instruction = drawInstruction(index, random);
     const first = (sending: Sending) =>
       this.send(pick(this.fleet.instances, random), instruction, sending);
 
@@ -147,7 +159,7 @@ export class Clients {
     }
     await Promise.all([
       ...rivals.map((rival, place) =>
-        this.settle(rival, { random: new Seeded(this.seed, index, place) }),
+        this.settle(rival, { random: new Seeded(this.seed, index, place), onBlocked }),
       ),
       this.review(instruction, new Seeded(this.seed, 'staff', index)),
     ]);
@@ -160,13 +172,12 @@ export class Clients {
     await sleep(random.below(20));
     await this.inquire(instruction, random);
     if (isExternal(instruction))
-      await this.staff.dismiss(pick(this.fleet.current, random), instruction);
+      await this.staff.dismiss(pick(this.fleet.instances, random), instruction);
   }
 
-  /** Not at a released process, which cannot see a commit that has outlived its claim. */
   private async inquire(instruction: Instruction, random: Seeded): Promise<void> {
-    if (!this.options.sharesLocks || instruction.route === 'brief') return;
-    await this.staff.inquire(pick(this.fleet.current, random), instruction);
+    if (instruction.route === 'brief') return;
+    await this.staff.inquire(pick(this.fleet.instances, random), instruction);
   }
 }
 

@@ -1,24 +1,27 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { DatabaseAddress } from '../support/database.js';
 import { until } from '../support/gates.js';
 import { queryOnce } from '../support/servers/sql.js';
 import { groupBy, type PaymentRow, type Violation } from './checker.js';
 import type { Fleet } from './fleet.js';
 import type { Delivery } from './history.js';
-import { TIMEOUT } from './payments.js';
+import { checkMessages } from './message-checker.js';
 import type { Faults } from './scene.js';
-import { Missed } from './staged.js';
 
 export const EFFECT_KILLS: Faults = {
-  'kill -9 in settled()': async ({ fleet, clients, victim }) => {
+  'kill -9 in settled()': async ({ fleet, clients }) => {
     await fleet.whole();
     const instruction = clients.instruction({ route: 'effects' });
-    const gate = await victim.process.hold(`settling ${instruction.key}`);
-    await clients.settle(instruction, { among: [victim] });
-    const isReached = await Promise.race([gate.reached.then(() => true), sleep(TIMEOUT)]);
-    if (isReached) return victim.restart();
-    gate.open();
-    throw new Missed('Another process made the call.');
+    // Any worker may be the one to make the call.
+    const gates = await Promise.all(
+      fleet.instances.map(({ process }) => process.hold(`settling ${instruction.key}`)),
+    );
+    await clients.settle(instruction);
+    const caller = () => fleet.instances.find((_, index) => gates[index].arrivals > 0) ?? null;
+    try {
+      await (await until(caller, 60_000))!.restart();
+    } finally {
+      for (const gate of gates) gate.open();
+    }
   },
 };
 
@@ -61,11 +64,16 @@ export async function auditEffects(
       booked(`${key}-ship`),
       settled(`${key}-ship`),
     ];
-    // A worker of the released version makes no `settled` call, so the chain may end with its step.
-    const mayEndAt = fleet.released.length > 0 ? ['11000', '11110'] : [];
-    if (['00000', '11111', ...mayEndAt].includes(steps.join(''))) continue;
+    if (['00000', '11111'].includes(steps.join(''))) continue;
     const detail = `${key} was accepted, charged, marked paid, shipped and marked shipped ${steps} times`;
     violations.push({ rule: 'an order is charged, marked and shipped once', detail });
   }
-  return violations;
+
+  const instructions = new Map(history.map(({ instruction }) => [instruction.key, instruction]));
+  const mails = [...instructions.values()].flatMap(({ key, mails: length = 0 }) =>
+    accepted(key) > 0 ? Array.from({ length }, (_, n) => `${key}-mail-${n}`) : [],
+  );
+  const feeds = await queryOnce(url, 'SELECT * FROM feed');
+  const received = fleet.provider.charges.map(({ instruction }) => instruction);
+  return [...violations, ...checkMessages({ feeds, mails, received })];
 }

@@ -3,7 +3,7 @@ import { Inject } from '@nestjs/common';
 import { EffectHandler, EffectOutbox } from 'nestjs-typeorm-idempotency';
 import { Column, DataSource, Entity, PrimaryGeneratedColumn } from 'typeorm';
 import { checkpoint } from '../support/fixture.js';
-import { TIMEOUT } from './payments.js';
+import { type ChargeRequest, TIMEOUT } from './payments.js';
 
 /** No unique constraint: nothing but the module keeps a settlement to one row. */
 @Entity('settlement')
@@ -12,15 +12,25 @@ export class Settlement {
   @Column() instruction!: string;
 }
 
-export function effectHandlers(provider: string) {
-  // `absentAfter` outlasts a frozen process, which could otherwise send after a lookup.
-  const options = {
-    timeout: TIMEOUT,
-    absentAfter: '10s',
-    maxTries: 1000,
-    backoff: { initial: 50, max: 1000 },
-  };
+export const EFFECT_OPTIONS = {
+  timeout: TIMEOUT,
+  absentAfter: '1s',
+  maxTries: 1000,
+  backoff: { initial: 50, max: 1000 },
+};
 
+export async function sendCharge(provider: string, charge: ChargeRequest, signal: AbortSignal) {
+  const deadline = performance.timeOrigin + performance.now() + TIMEOUT;
+  const body = JSON.stringify({ ...charge, deadline });
+  await (await fetch(provider, { method: 'POST', body, signal })).text();
+}
+
+export async function findCharge(provider: string, instruction: string, signal: AbortSignal) {
+  const found = await (await fetch(`${provider}/${instruction}`, { signal })).json();
+  return found ? { state: 'confirmed', reference: instruction } : { state: 'absent' };
+}
+
+export function effectHandlers(provider: string) {
   class Step {
     constructor(
       @Inject(DataSource) private readonly dataSource: DataSource,
@@ -28,14 +38,12 @@ export function effectHandlers(provider: string) {
     ) {}
 
     async deliver({ key, name, payload: instruction, signal }) {
-      const body = JSON.stringify({ instruction, ...(name === 'ship' && { key }) });
-      await (await fetch(provider, { method: 'POST', body, signal })).text();
+      await sendCharge(provider, { instruction, ...(name === 'ship' && { key }) }, signal);
       return { reference: instruction };
     }
 
-    async lookup({ payload: instruction, signal }) {
-      const found = await (await fetch(`${provider}/${instruction}`, { signal })).json();
-      return found ? { state: 'confirmed', reference: instruction } : { state: 'absent' };
+    lookup({ payload, signal }) {
+      return findCharge(provider, payload, signal);
     }
 
     async settled({ name, payload: instruction }) {
@@ -46,10 +54,10 @@ export function effectHandlers(provider: string) {
   }
 
   /** Its provider does not know a repeated key, so any resend would show in the books. */
-  @EffectHandler('charge', { ...options, authority: 'provider', window: 0 })
+  @EffectHandler('charge', { ...EFFECT_OPTIONS, authority: 'provider', window: 0 })
   class Charge extends Step {}
 
-  @EffectHandler('ship', { ...options, authority: 'carrier', window: '24h' })
+  @EffectHandler('ship', { ...EFFECT_OPTIONS, authority: 'carrier', window: '24h' })
   class Ship extends Step {}
 
   return [Charge, Ship];

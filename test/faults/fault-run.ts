@@ -4,9 +4,12 @@ import { type ServerName, startServer } from '../support/servers/database-server
 import { audit } from './audit.js';
 import type { Violation } from './checker.js';
 import { Clients } from './clients.js';
-import { FAULTS, KILLS } from './faults.js';
+import { FAULTS } from './faults.js';
 import { Fleet } from './fleet.js';
 import type { Delivery } from './history.js';
+import { killAfterTheWrites, RANDOM_KILL } from './kill-faults.js';
+import { LAPSES } from './lapse-faults.js';
+import { POOLER_FAULTS } from './lease-faults.js';
 import { SERVER_CONNECTIONS } from './payments.js';
 import { drawScene, type Setting } from './scene.js';
 import { Seeded } from './seeded.js';
@@ -15,14 +18,15 @@ import { untilStaged } from './staged.js';
 export interface Plan {
   database: ServerName;
   seed: string;
-  /** The run ends when it has had at least this many of both. */
+  /** The run ends when the traffic has settled this many. */
   keys: number;
-  kills: number;
+  /** How often each fault comes. */
+  rounds: number;
+  /** How many kills each round has at random moments. */
+  randomKills: number;
   clients: number;
   /** Whether the apps reach PostgreSQL through PgBouncer. */
   pgbouncer?: boolean;
-  /** Whether a process of the released version runs beside the others. */
-  released?: boolean;
   /** Only the faults whose names match. */
   only?: RegExp;
   /** The control: an app whose writes commit apart from its records. */
@@ -38,13 +42,22 @@ export interface Result {
   violations: Violation[];
 }
 
-/** Every fault comes once in each round, in the seed's order. A long run has more kills to a round. */
-function schedule({ seed, kills, only, split }: Plan): string[] {
-  if (split) return ['kill -9 after the writes'];
-  const rounds = Math.ceil(kills / 20);
-  const random = Math.ceil(kills / rounds) - Object.keys(KILLS).length;
-  const round = [...Object.keys(FAULTS), ...Array(Math.max(0, random)).fill('kill -9 at random')];
-  return Array.from({ length: rounds }, (_, n) => new Seeded(seed, 'round', n).shuffle(round))
+/** Longer than a lease, so that a late attempt meets its rival and not its own timeout. */
+const TIMEOUT = 40_000;
+
+const CONTROL = 'kill -9 after the writes';
+
+/** In the seed's order. A round ends with the lapses, which wait out the leases of its kills too. */
+function schedule({ seed, rounds, randomKills, pgbouncer, only, split }: Plan): string[] {
+  if (split) return [CONTROL];
+  const isStaged = (name: string) =>
+    name !== RANDOM_KILL && !LAPSES[name] && (pgbouncer || !POOLER_FAULTS[name]);
+  const quick = [...Object.keys(FAULTS).filter(isStaged), ...Array(randomKills).fill(RANDOM_KILL)];
+  const round = (n: number) => [
+    ...new Seeded(seed, 'round', n).shuffle(quick),
+    ...Object.keys(LAPSES),
+  ];
+  return Array.from({ length: rounds }, (_, n) => round(n))
     .flat()
     .filter((name) => only?.test(name) ?? true);
 }
@@ -52,19 +65,20 @@ function schedule({ seed, kills, only, split }: Plan): string[] {
 export async function runFaults(plan: Plan): Promise<Result> {
   const args = plan.database === 'postgres' ? ['--deadlock_timeout=50ms'] : [];
   const server = await startServer(plan.database, { durable: true, args });
-  const fleet = new Fleet({ current: plan.split ? 1 : 3, released: plan.released ? 1 : 0 });
+  const fleet = new Fleet(plan.split ? 1 : 3);
   const bouncer = plan.pgbouncer ? new PgBouncer() : undefined;
   const clients = new Clients(fleet, plan.seed);
   try {
     const database = await createDatabase(plan.database, server.url);
     await bouncer?.serve(database, SERVER_CONNECTIONS);
-    await fleet.start([bouncer ?? database], { split: plan.split });
+    await fleet.start([bouncer ?? database], { split: plan.split, timeout: TIMEOUT });
     clients.start(plan.clients);
 
     const faults = schedule(plan);
-    const violations = await inflict(faults, plan, { server, database, fleet, clients });
+    const setting = { server, database, bouncer, fleet, clients, crashes: [] };
+    const violations = await inflict(faults, plan, setting);
     plan.progress?.('checking');
-    violations.push(...(await audit(fleet, clients, database)));
+    violations.push(...(await audit(fleet, clients, database, setting.crashes)));
     const counts = {
       charges: fleet.provider.charges.length,
       statuses: clients.staff.inquiries.length,
@@ -87,22 +101,26 @@ async function inflict(
 ): Promise<Violation[]> {
   const { clients } = setting;
   const violations: Violation[] = [];
+  const checks: Promise<unknown>[] = [];
   const share = keys / (faults.length + 1);
   for (const [index, name] of faults.entries()) {
-    // A long run's traffic goes further ahead, or it would idle through each fault that takes seconds.
-    clients.quota =
-      share * (index + 1) + Math.max(2 * share, Math.min(keys / 50, keys - share * index));
+    // The traffic may run well ahead, or it would idle through each fault that takes seconds.
+    clients.quota = Math.min(keys, share * (index + 1) + keys / 10);
     await clients.reach(share * (index + 1));
     progress?.(`${clients.settled} keys, fault ${index + 1} of ${faults.length}: ${name}`);
-    const scene = drawScene(setting, new Seeded(seed, 'fault', index));
-    await untilStaged(
-      () => FAULTS[name](scene),
-      (why) => progress?.(`staging it again: ${why}`),
-    ).catch((error) => {
-      progress?.(`violated: ${error.message}`);
+    const note = (error: Error) => {
+      progress?.(`violated, "${name}": ${error.message}`);
       violations.push({ rule: name, detail: error.message });
-    });
+    };
+    const later = (check: Promise<unknown>) => void checks.push(check.catch(note));
+    const scene = drawScene(setting, new Seeded(seed, 'fault', index), later);
+    const fault = name === CONTROL ? killAfterTheWrites : FAULTS[name];
+    await untilStaged(
+      () => fault(scene),
+      (why) => progress?.(`staging it again: ${why}`),
+    ).catch(note);
   }
-  await clients.reach(keys);
+  clients.quota = keys;
+  await Promise.all([clients.reach(keys), ...checks]);
   return violations;
 }

@@ -1,106 +1,69 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CLAIM_LOSSES } from './claim-faults.js';
-import { KILLS_IN_COMMIT, LOSSES_IN_COMMIT } from './commit-faults.js';
+import { until } from '../support/gates.js';
+import { queryOnce } from '../support/servers/sql.js';
+import { LOSSES_IN_COMMIT } from './commit-faults.js';
 import { EFFECT_KILLS } from './effect-faults.js';
-import { type Delivery, outcomeOf } from './history.js';
+import { outcomeOf } from './history.js';
+import { KILLS } from './kill-faults.js';
+import { LAPSES } from './lapse-faults.js';
+import { LEASE_FAULTS, POOLER_FAULTS } from './lease-faults.js';
 import { BRIEF_WINDOW, type Checkpoint, type Instruction, LEVELS, WALLETS } from './payments.js';
 import type { Faults, Scene } from './scene.js';
-import { Missed, Staged } from './staged.js';
-import { CLAIM, COMMIT, type Trap } from './wire-tap.js';
-
-/** `kept` says whether the stopped attempt must have committed; without it, either is right. */
-async function expectFate(staged: Staged, kept?: boolean): Promise<void> {
-  const actual = await staged.wasKept();
-  assert.equal(actual, kept ?? actual, `The retry of ${staged.id} found the wrong outcome.`);
-}
-
-function unlessTimedOut(delivery: Delivery): Delivery {
-  if (delivery.code === 'idempotency_timeout') throw new Missed('It timed out.');
-  return delivery;
-}
-
-const killInHandler = (checkpoint: Checkpoint) => async (scene: Scene) => {
-  const staged = await new Staged(scene.clients, scene.victim).stopAt(checkpoint);
-  await scene.victim.restart();
-  await expectFate(staged, false);
-};
-
-const killOnWire = (trap: Trap, kept?: boolean, stalls?: number) => async (scene: Scene) => {
-  const staged = new Staged(scene.clients, scene.victim);
-  await staged.trap(trap, { stalls });
-  await scene.victim.restart();
-  await expectFate(staged, kept);
-};
-
-export const KILLS: Faults = {
-  'kill -9 at random': async ({ fleet, random }) => {
-    const victim = random.pick(fleet.instances);
-    await victim.ready;
-    await sleep(random.below(300));
-    await victim.restart();
-  },
-  // No delivery's id is on the wire yet, so this takes whichever claim comes first.
-  'kill -9 in the claim': killOnWire({ statement: CLAIM, moment: 'after', following: '' }),
-  'kill -9 as the handler starts': killInHandler('entered'),
-  'kill -9 in mid-statement': killOnWire({ statement: /sleep\(/i, moment: 'during' }, false, 0.3),
-  'kill -9 after the writes': killInHandler('returned'),
-  'kill -9 before COMMIT': killOnWire({ statement: COMMIT, moment: 'before' }, false),
-  'kill -9 during COMMIT': killOnWire({ statement: COMMIT, moment: 'during' }),
-  'kill -9 after COMMIT': killOnWire({ statement: COMMIT, moment: 'after' }, true),
-  ...KILLS_IN_COMMIT,
-};
+import { allOf, Missed, Staged } from './staged.js';
+import { COMMIT, type Trap } from './wire-tap.js';
 
 const cutAtCommit = (moment: Trap['moment'], kept?: boolean) => async (scene: Scene) => {
   const staged = new Staged(scene.clients, scene.victim);
   (await staged.trap({ statement: COMMIT, moment }))();
   assert.equal(outcomeOf(await staged.delivery), '500 idempotency_outcome_unknown');
-  await expectFate(staged, kept);
+  scene.later(staged.expectFate(kept));
 };
 
-export const CUTS: Faults = {
+const CUTS: Faults = {
   'connection cut before COMMIT': cutAtCommit('before', false),
   'connection cut during COMMIT': cutAtCommit('during'),
   'connection cut after COMMIT': cutAtCommit('after', true),
-  'every connection of a process cut': async ({ victim }) => {
-    await victim.ready;
-    victim.tap.cutAll();
-  },
 };
 
 const OUTAGES: Faults = {
-  'rolling restart': async ({ fleet, clients }) => {
-    for (const instance of fleet.instances) {
-      await fleet.whole();
-      const staged = await new Staged(clients, instance).stopAt('written');
-      const shutdown = await instance.process.hold('shutting down');
-      const exited = instance.stop('SIGTERM');
-      await Promise.race([shutdown.reached, exited]);
-      shutdown.open();
-      // Time enough for a shutdown that waits for nothing to close the pool.
-      await sleep(100);
-      const delivery = await staged.finish();
-      await exited;
-      void instance.start();
-      assert.equal(outcomeOf(unlessTimedOut(delivery)), '201');
-    }
+  'orderly deploy': async ({ fleet, clients, database, victim }) => {
+    await fleet.whole();
+    const staged = await new Staged(clients, victim).stopAt('written');
+    await clients.settle(clients.instruction({ route: 'mails', mails: 100 }), { among: [victim] });
+    const shutdown = await victim.process.hold('shutting down');
+    const exited = victim.stop('SIGTERM');
+    await Promise.race([shutdown.reached, exited, sleep(500)]);
+    shutdown.open();
+    // Time enough for a shutdown that waits for nothing to close the pool.
+    await sleep(100);
+    const delivery = await staged.finish();
+    await exited;
+    void victim.start();
+    assert.equal(outcomeOf(delivery), '201');
+
+    // The next fault may be a kill, which does strand a mail that is under way.
+    const unsent = `SELECT id FROM idempotency_effect WHERE name = 'mail' AND state <> 'confirmed'`;
+    const countUnsent = async () => (await sleep(200, queryOnce(database.url, unsent))).length;
+    await until(async () => assert.equal(await countUnsent(), 0, 'Mails are stranded.'), 30_000);
   },
 
-  'database killed and restarted': async ({ server, fleet, clients, victim }) => {
+  'database killed and restarted': async ({ server, fleet, clients, victim, crashes, later }) => {
     await fleet.whole();
     const staged = await new Staged(clients, victim).stopAt('written');
     await server.kill();
+    crashes.push(Date.now());
     const delivery = await staged.finish();
     await server.start();
     assert.match(outcomeOf(delivery), /^5/);
-    await expectFate(staged, false);
+    later(staged.expectFate(false));
   },
 };
 
 const CLOCKS: Faults = {
   'a key passed between the clocks furthest apart': async ({ fleet, clients }) => {
     await fleet.whole();
-    const [slow, , fast] = fleet.current;
+    const [slow, , fast] = fleet.instances;
     const original = await clients.send(slow, clients.instruction());
     const retry = await clients.send(fast, original.instruction);
     if (original.status !== 201 || !(retry.status! < 500)) throw new Missed('One of them failed.');
@@ -118,15 +81,15 @@ const [A, B, C, D] = [1, 2, 3, 4].map((place) => WALLETS - place);
 
 /** Runs two transfers in step, on two processes. `losers` of them must fail, and pass on a retry. */
 async function collide(
-  { clients, victim, other, random }: Scene,
+  { clients, victim, witness, random }: Scene,
   route: string,
   transfers: Transfer[],
   steps: Checkpoint[],
   losers: number,
 ): Promise<void> {
-  await Promise.all([victim.ready, other.ready]);
+  await Promise.all([victim.ready, witness.ready]);
   const swallows = random.percent(50);
-  const pair = [victim, other].map((instance, index) => {
+  const pair = [victim, witness].map((instance, index) => {
     const instruction = clients.instruction({ route, transfer: transfers[index], swallows });
     return new Staged(clients, instance, instruction);
   });
@@ -137,13 +100,12 @@ async function collide(
   }
 
   const deliveries = await Promise.all(pair.map((staged) => staged.finish()));
-  const failed = deliveries.map(unlessTimedOut).filter(({ status }) => status !== 201);
-  for (const [index, staged] of pair.entries()) {
-    await expectFate(staged, deliveries[index].status === 201);
-  }
+  const failed = deliveries.filter(({ status }) => status !== 201);
+  // Now, or the loser's retry would lock these wallets in the middle of the next collision.
+  await allOf(pair.map((staged, index) => staged.expectFate(deliveries[index].status === 201)));
   // At SERIALIZABLE the traffic around them can fail the other one too.
-  if (failed.length > losers) throw new Missed(`Too many failed: ${failed.map(outcomeOf)}`);
-  assert.equal(failed.length, losers);
+  if (route === 'serializable' && failed.length === 2) return;
+  assert.equal(failed.length, losers, `These failed: ${failed.map(outcomeOf)}`);
 }
 
 const conflictsAt = (level: string): Faults => ({
@@ -170,13 +132,15 @@ const conflictsAt = (level: string): Faults => ({
   },
 });
 
-export const CONFLICTS: Faults = Object.assign({}, ...LEVELS.map(conflictsAt));
+const CONFLICTS: Faults = Object.assign({}, ...LEVELS.map(conflictsAt));
 
 export const FAULTS: Faults = {
   ...EFFECT_KILLS,
   ...KILLS,
   ...CUTS,
-  ...CLAIM_LOSSES,
+  ...LEASE_FAULTS,
+  ...POOLER_FAULTS,
+  ...LAPSES,
   ...LOSSES_IN_COMMIT,
   ...OUTAGES,
   ...CLOCKS,

@@ -8,8 +8,6 @@ export interface Delivery {
   /** Epoch milliseconds. */
   sent: number;
   ended: number;
-  /** It went to a process of the released version. */
-  released?: boolean;
   /** Absent where no answer came. */
   status?: number;
   body?: string;
@@ -23,11 +21,15 @@ export interface Inquiry {
   key: string;
   /** Epoch milliseconds. */
   sent: number;
+  ended: number;
   state: OperationStatus['state'];
 }
 
+export const INTERRUPTED = 'idempotency_interrupted';
+
 /** Whether the client has its answer, and stops retrying. */
-export function isFinal({ status }: Delivery): boolean {
+export function isFinal({ status, replayed, code }: Delivery): boolean {
+  if (replayed || code === INTERRUPTED) return true;
   return status !== undefined && status !== 409 && status < 500;
 }
 

@@ -2,31 +2,34 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { notFound, skipsAreFailures } from '../support/programs.js';
-import { findServer, serverPrograms } from '../support/servers/database-servers.js';
+import {
+  findServer,
+  type ServerName,
+  serverPrograms,
+} from '../support/servers/database-servers.js';
 import { serverDatabases } from '../support/targets.js';
 import { groupBy } from './checker.js';
 import { type Plan, type Result, runFaults } from './fault-run.js';
 import { FAULTS } from './faults.js';
 import { outcomeOf } from './history.js';
 
-const SHORT = { keys: 500, kills: 10, clients: 8 };
-const LONG = { keys: 100_000, kills: 200, clients: 24 };
+const SHORT = { keys: 200, rounds: 1, randomKills: 0, clients: 6 };
+const LONG = { keys: 100_000, rounds: 4, randomKills: 5, clients: 48 };
 const HISTORIES = '.build/faults';
 
 const { values: options } = parseArgs({
   options: {
     long: { type: 'boolean' },
     verbose: { type: 'boolean' },
-    pgbouncer: { type: 'boolean' },
-    released: { type: 'boolean' },
+    direct: { type: 'boolean' },
     only: { type: 'string' },
     seed: { type: 'string', default: '1' },
     keys: { type: 'string' },
-    kills: { type: 'string' },
+    rounds: { type: 'string' },
   },
 });
 
-function size(name: 'keys' | 'kills'): number {
+function size(name: 'keys' | 'rounds'): number {
   const value = Number(options[name] ?? (options.long ? LONG : SHORT)[name]);
   if (Number.isInteger(value) && value > 0) return value;
   throw new Error(`--${name} must be a positive whole number.`);
@@ -64,7 +67,7 @@ function report(
 async function run(title: string, plan: Omit<Plan, 'seed'>): Promise<Result> {
   const started = performance.now();
   const seconds = () => (performance.now() - started) / 1000;
-  const progress = (line: string) => console.error(`${seconds().toFixed(1)} s, ${line}`);
+  const progress = (line: string) => console.error(`${title}, ${seconds().toFixed(1)} s, ${line}`);
   const verbose = options.verbose || options.long;
   const result = await runFaults({ ...plan, seed: options.seed, ...(verbose && { progress }) });
   report(`${title}, seed ${options.seed}`, result, seconds());
@@ -74,35 +77,46 @@ async function run(title: string, plan: Omit<Plan, 'seed'>): Promise<Result> {
 // Exiting, unlike dying of the signal, lets the servers be ended too.
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => process.exit(1));
 
-const databases = serverDatabases.filter((name) => {
-  if (options.pgbouncer && name !== 'postgres') return false;
+// By default, one server of each family.
+const wanted = serverDatabases.filter((name) => process.env.TEST_DATABASES || name !== 'mariadb');
+const databases = wanted.filter((name) => {
   if (findServer(name)) return true;
   if (skipsAreFailures) throw new Error(`${notFound(serverPrograms[name])}.`);
   console.log(`Skipped ${name}: ${notFound(serverPrograms[name])}.`);
   return false;
 });
-if (databases.length === 0) {
-  throw new Error(`The run needs PostgreSQL${options.pgbouncer ? '' : ', MariaDB or MySQL'}.`);
-}
+if (databases.length === 0) throw new Error('The run needs PostgreSQL, MariaDB or MySQL.');
 
-const { pgbouncer, released } = options;
 const only = options.only === undefined ? undefined : new RegExp(options.only);
 if (only && !Object.keys(FAULTS).some((name) => only.test(name))) {
   throw new Error(`--only matches none of the faults: ${Object.keys(FAULTS).join('; ')}.`);
 }
 
-const sizes = { ...(options.long ? LONG : SHORT), keys: size('keys'), kills: size('kills') };
-const plan = { ...sizes, pgbouncer, released, only };
-let passed = true;
-for (const database of databases) {
-  const title = [database, pgbouncer && 'through PgBouncer', released && 'beside the release'];
-  const { violations } = await run(title.filter(Boolean).join(' '), { ...plan, database });
-  passed &&= violations.length === 0;
+const sizes = { ...(options.long ? LONG : SHORT), keys: size('keys'), rounds: size('rounds') };
+
+async function keepsPromises(database: ServerName): Promise<boolean> {
+  const pgbouncer = database === 'postgres' && !options.direct;
+  const title = pgbouncer ? 'postgres through PgBouncer' : database;
+  const { violations } = await run(title, { ...sizes, database, pgbouncer, only });
+  return violations.length === 0;
 }
 
-console.log('The control records outside the transaction, so the checker must reject it.');
-const control = await run('control', { ...SHORT, keys: 50, database: databases[0], split: true });
-passed &&= control.violations.some(({ rule }) => rule === 'one effect for each key');
+/** The control commits its writes apart from its records, so the checker must reject it. */
+async function catchesControl(): Promise<boolean> {
+  const plan = { ...SHORT, keys: 20, clients: 1, database: databases[0], split: true };
+  const { violations } = await run('the control, which must break the rules', plan);
+  return violations.some(({ rule }) => rule === 'one effect for each key');
+}
 
+const runs = [
+  ...databases.map((name) => () => keepsPromises(name)),
+  ...(only ? [] : [catchesControl]),
+];
+const results: boolean[] = [];
+// A short run mostly waits for leases, so several fit side by side. A long one needs the machine.
+if (options.long) for (const start of runs) results.push(await start());
+else results.push(...(await Promise.all(runs.map((start) => start()))));
+
+const passed = results.every(Boolean);
 console.log(passed ? 'Passed.' : 'FAILED.');
 process.exit(passed ? 0 : 1);

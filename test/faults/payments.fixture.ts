@@ -12,6 +12,8 @@ import { Column, DataSource, Entity, PrimaryColumn, PrimaryGeneratedColumn } fro
 import { checkpoint, fixtureInput, serveFixture } from '../support/fixture.js';
 import { held } from '../support/held.js';
 import { effectHandlers, Settlement } from './effects.fixture.js';
+import { messageHandlers } from './messages.fixture.js';
+import { noteBegun } from './journal.js';
 import {
   type Behaviour,
   BRIEF_WINDOW,
@@ -19,10 +21,12 @@ import {
   type Checkpoint,
   type FixtureInput,
   type Instruction,
+  hasNoTransaction,
   isExternal,
   MAX_RUNNING,
   POOL_SIZE,
   TIMEOUT,
+  updateOf,
 } from './payments.js';
 
 const {
@@ -31,6 +35,7 @@ const {
   split,
   timeout = TIMEOUT,
   provider,
+  journal,
 }: FixtureInput = fixtureInput();
 
 const trueTime = Date.now;
@@ -52,6 +57,13 @@ class Payment {
 class Wallet {
   @PrimaryColumn() id!: number;
   @Column() balance!: number;
+}
+
+/** Its row stays locked until the commit, so its counts are the order of the commits. */
+@Entity('feed')
+class Feed {
+  @PrimaryColumn() id!: number;
+  @Column() updates!: number;
 }
 
 type Sent = Record<string, string>;
@@ -81,6 +93,11 @@ class PaymentsController {
     return this.pay(instruction, headers);
   }
 
+  @Post('every-route')
+  everyRoute(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
   @Post('brief')
   @Idempotent('brief', { window: BRIEF_WINDOW })
   brief(@Body() instruction: object, @Headers() headers: Sent) {
@@ -100,6 +117,26 @@ class PaymentsController {
     return this.pay(instruction, headers);
   }
 
+  @Post('updates')
+  @Idempotent('updates')
+  async updates(@Body() instruction: { sequence: number }, @Headers() headers: Sent) {
+    const { sequence: id } = instruction;
+    const feeds = this.dataSource.getRepository(Feed);
+    await feeds.increment({ id }, 'updates', 1);
+    const { updates } = await feeds.findOneByOrFail({ id });
+    await this.outbox.enqueue('update', updateOf(id, updates), { sequence: `feed-${id}` });
+    return this.pay(instruction, headers);
+  }
+
+  @Post('mails')
+  @Idempotent('mails')
+  async mails(@Body() instruction: { key: string; mails: number }, @Headers() headers: Sent) {
+    for (let n = 0; n < instruction.mails; n++) {
+      await this.outbox.enqueue('mail', `${instruction.key}-mail-${n}`);
+    }
+    return this.pay(instruction, headers);
+  }
+
   @Post('external')
   @Idempotent('external', calling('24h'))
   external(@Body() instruction: object, @Headers() headers: Sent) {
@@ -109,6 +146,18 @@ class PaymentsController {
   @Post('external-once')
   @Idempotent('external-once', calling(0))
   externalOnce(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('hasty')
+  @Idempotent('hasty', { timeout: '1s' })
+  hasty(@Body() instruction: object, @Headers() headers: Sent) {
+    return this.pay(instruction, headers);
+  }
+
+  @Post('external-hasty')
+  @Idempotent('external-hasty', { ...calling('24h'), timeout: '1s' })
+  externalHasty(@Body() instruction: object, @Headers() headers: Sent) {
     return this.pay(instruction, headers);
   }
 
@@ -144,7 +193,7 @@ class PaymentsController {
       const key = this.idempotency.current()!.downstreamKey('charge');
       await charge({
         instruction: instruction.key,
-        ...(instruction.route === 'external' && { key }),
+        ...(instruction.route !== 'external-once' && { key }),
       });
       await checkpoint(`charged ${delivery}`);
     }
@@ -159,6 +208,7 @@ class PaymentsController {
     const payments = this.dataSource.getRepository(Payment);
     const wallets = this.dataSource.getRepository(Wallet);
 
+    if (hasNoTransaction(instruction)) noteBegun(journal!, key);
     const { id } = await payments.save({ instruction: key, delivery, time: trueTime() });
     if (behaviour.stalls) {
       const sleep = this.dataSource.options.type === 'postgres' ? 'pg_sleep' : 'SLEEP';
@@ -173,6 +223,10 @@ class PaymentsController {
       await move(() => wallets.decrement({ id: transfer.from }, 'balance', amount));
       await reach('debited');
       await move(() => wallets.increment({ id: transfer.to }, 'balance', amount));
+    }
+    if (instruction.calls) {
+      noteBegun(journal!, key);
+      await charge({ instruction: key });
     }
     await reach('written');
     if (behaviour.fails) throw new HttpException({ code: 'handler_failed' }, 500);
@@ -207,16 +261,17 @@ class ShutdownWatch {
 
 await serveFixture(
   {
-    entities: [Payment, Settlement, Wallet],
+    entities: [Feed, Payment, Settlement, Wallet],
     controllers: [PaymentsController, DismissalsController],
-    providers: [ShutdownWatch, ...effectHandlers(provider!)],
+    providers: [ShutdownWatch, ...effectHandlers(provider!), ...messageHandlers(provider!)],
     typeorm: { synchronize, poolSize: POOL_SIZE },
     idempotency: {
       // A process that judged by its own clock would see another's fresh record as expired.
       window: '90m',
+      everyRoute: true,
       timeout,
       maxRunning: MAX_RUNNING,
-      sweepInterval: 100,
+      sweepInterval: 500,
       routes: { path: 'idempotency', guards: [] },
     },
   },

@@ -36,7 +36,8 @@ export class Provider {
   }
 
   private async charge(request: IncomingMessage): Promise<void> {
-    const { instruction, key } = (await json(request)) as ChargeRequest;
+    const { instruction, key, deadline = Infinity } = (await json(request)) as ChargeRequest;
+    if (Date.now() > deadline) throw new Error('It came too late.');
     if (key !== undefined) {
       if (this.keys.has(key)) return;
       this.keys.add(key);

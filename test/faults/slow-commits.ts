@@ -25,8 +25,9 @@ export async function slowCommits({ url }: DatabaseAddress) {
   await client.query(`SELECT pg_advisory_lock(${LOCK})`);
   const waiters = `SELECT 1 FROM pg_locks
     WHERE locktype = 'advisory' AND objsubid = 1 AND objid = ${LOCK} AND NOT granted`;
+  let ending: Promise<void> | undefined;
   return {
     waiting: async (): Promise<number> => (await client.query(waiters)).rows.length,
-    open: (): Promise<void> => client.end(),
+    open: (): Promise<void> => (ending ??= client.end()),
   };
 }

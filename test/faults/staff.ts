@@ -1,6 +1,6 @@
 import type { Inquiry } from './history.js';
 import type { Instance } from './instance.js';
-import type { Instruction } from './payments.js';
+import { type Instruction, operationOf } from './payments.js';
 
 /** Support staff, who ask for statuses and decide about operations, and all that they were told. */
 export class Staff {
@@ -9,12 +9,14 @@ export class Staff {
   readonly dismissed = new Set<string>();
 
   /** `undefined` where no status came. */
-  async inquire(at: Instance, { route, key }: Instruction): Promise<Inquiry['state'] | undefined> {
+  async inquire(at: Instance, instruction: Instruction): Promise<Inquiry['state'] | undefined> {
+    const { key } = instruction;
+    const operation = encodeURIComponent(operationOf(instruction));
     const sent = Date.now();
-    const answer = await at.request('GET', `/idempotency/operations/${route}/${key}`);
+    const answer = await at.request('GET', `/idempotency/operations/${operation}/${key}`);
     if (answer?.status !== 200) return undefined;
     const { state } = JSON.parse(answer.body);
-    this.inquiries.push({ key, sent, state });
+    this.inquiries.push({ key, sent, ended: Date.now(), state });
     return state;
   }
 

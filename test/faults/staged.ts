@@ -1,3 +1,5 @@
+import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Gate } from '../support/gates.js';
 import type { Clients } from './clients.js';
 import type { Delivery } from './history.js';
@@ -65,6 +67,12 @@ export class Staged {
     return body.includes(`"${this.id}"`);
   }
 
+  /** `kept` says whether it must have committed; without it, either is right. */
+  async expectFate(kept: boolean | undefined, what = this.id): Promise<void> {
+    const actual = await this.wasKept();
+    assert.equal(actual, kept ?? actual, `${what}: it was ${actual ? 'kept' : 'lost'}.`);
+  }
+
   private async sendInto<T>(
     trap: Trap,
     set: (trap: Trap) => Promise<T>,
@@ -107,6 +115,8 @@ export async function untilStaged(
     } catch (error) {
       if (!(error instanceof Missed) || tries === 20) throw error;
       onMiss?.(error.message);
+      // After an outage, a pooler refuses at once for a second.
+      await sleep(250);
     }
   }
 }

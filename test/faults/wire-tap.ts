@@ -5,8 +5,8 @@ import { deferred } from '../support/gates.js';
 import type { CutMoment } from '../support/proxy.js';
 import { Link } from './link.js';
 
-/** What only the claim connection sends. */
-export const CLAIM = /pg_try_advisory_lock\(|GET_LOCK\(.*\bgranted/s;
+/** What only the connection for leases sends. */
+export const CLAIM = /INSERT[^;(]*idempotency_lease/;
 export const COMMIT = /COMMIT\b/;
 
 export interface Trap {
@@ -23,30 +23,12 @@ interface ArmedTrap extends Trap {
   spring(link: Link): void;
 }
 
-/** PostgreSQL sends a prepared statement's text once, and from then on only its name. */
-function statementReader(): (packet: Buffer) => string {
-  const texts = new Map<string, string>();
-  return (packet) => {
-    const text = packet.toString('latin1');
-    let bound = '';
-    for (let at = 0; at + 5 <= packet.length;) {
-      const end = at + 1 + packet.readUInt32BE(at + 1);
-      if (text[at] === 'P' || text[at] === 'B') {
-        const [first, second] = text.slice(at + 5, end).split('\0', 2);
-        if (text[at] === 'P') texts.set(first, second);
-        else bound += `\n${texts.get(second)}`;
-      }
-      at = end;
-    }
-    return text + bound;
-  };
-}
-
 /** Stands between one app and its database, and stops a connection at a chosen statement. */
 export class WireTap implements DatabaseAddress {
   url = '';
   /** The connection that sent the latest claim. */
-  claimLink?: Link;
+  leaseLink?: Link;
+  private isPaused = false;
   private readonly traps = new Set<ArmedTrap>();
   private readonly links = new Set<Link>();
   // Half open, or the app would get an answer to its closing from a link that is silent.
@@ -88,6 +70,17 @@ export class WireTap implements DatabaseAddress {
     for (const link of this.links) link.cut();
   }
 
+  /** As when the network is gone: new connections hang too, and nobody is told. */
+  pauseAll(): void {
+    this.isPaused = true;
+    for (const link of this.links) link.pause();
+  }
+
+  resumeAll(): void {
+    this.isPaused = false;
+    for (const link of this.links) link.resume();
+  }
+
   async close(): Promise<void> {
     this.cutAll();
     await once(this.server.close(), 'close');
@@ -104,17 +97,17 @@ export class WireTap implements DatabaseAddress {
     const server = connect({ host: '127.0.0.1', port, noDelay: true });
     const link = new Link(app, server);
     this.links.add(link);
+    if (this.isPaused) link.pause();
     for (const socket of [app, server]) {
       socket.on('close', () => app.destroyed && server.destroyed && this.links.delete(link));
     }
 
-    const read = this.name === 'postgres' ? statementReader() : String;
     let caught: ArmedTrap | undefined;
     server.on('data', (packet) => (caught ? caught.spring(link) : link.send(app, packet)));
     app.on('data', (packet) => {
       if (caught) return;
-      const text = read(packet);
-      if (CLAIM.test(text)) this.claimLink = link;
+      const text = packet.toString('latin1');
+      if (CLAIM.test(text)) this.leaseLink = link;
       const trap = this.trapFor(link, text);
       if (!trap) return link.send(server, packet);
 

@@ -2,8 +2,15 @@ import type { Bench } from '../bench.js';
 import { report } from '../rounds.js';
 import { drive, driveUntil, replaysOf, type Subject } from '../subject.js';
 
+const inMebibytes = (bytes: number) => `${(bytes / 2 ** 20).toFixed(1)} MiB`;
+
 export async function heapOf({ app }: Subject): Promise<string> {
-  return `${(((await app.call('heap')) as number) / 2 ** 20).toFixed(1)} MiB`;
+  return inMebibytes((await app.call('heap')) as number);
+}
+
+export async function memoryOf(subject: Subject): Promise<string> {
+  const peak = inMebibytes((await subject.app.call('peakMemory')) as number);
+  return `${await heapOf(subject)} of heap after a collection, ${peak} resident at most`;
 }
 
 /** The heap after a collection, over a quarter of a million new keys and then replays. */

@@ -1,18 +1,14 @@
 import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Bench } from '../bench.js';
-import { median, report, SECONDS } from '../rounds.js';
-import { drive, ORDER, type Subject, WAIT } from '../subject.js';
+import { median, report } from '../rounds.js';
+import { ORDER, WAIT } from '../shop.js';
+import { drive, type Subject } from '../subject.js';
 import { heapOf } from './memory.js';
 
-/** Both handlers are slow: ten times a quick handler's rate is more than this process can send. */
+/** The handler is slow: ten times a quick handler's rate is more than this process can send. */
 export async function overload(bench: Bench): Promise<void> {
-  const holding = await bench.subject({ protection: 'ours' });
-  await flood('a write, then a wait', holding, '/holding');
-  await holding.app.kill();
-
-  const waiting = await bench.subject({ protection: 'ours', options: { maxRunning: 10 } });
-  await flood('a wait, then a write, with maxRunning 10', waiting, '/waiting');
+  await flood('a write, then a wait', await bench.subject({ protection: 'ours' }), '/holding');
 }
 
 /** Sends ten times what the route can take, without waiting for answers. */
@@ -35,7 +31,7 @@ async function flood(what: string, subject: Subject, path: string): Promise<void
 
   const pending = [];
   const started = performance.now();
-  for (const second of [5, 10, 15].map((rounds) => rounds * SECONDS)) {
+  for (const second of [10, 20, 30]) {
     for (let elapsed = 0; elapsed < second; elapsed = (performance.now() - started) / 1000) {
       while (pending.length < elapsed * rate * 10) pending.push(send(`k${pending.length}`));
       await sleep(5);

@@ -1,27 +1,14 @@
 import type { Bench } from '../bench.js';
-import { interleave, median, ratios, report, SECONDS, spread } from '../rounds.js';
-import { drive, driveUntil, ORDER, type Subject } from '../subject.js';
-import { rateOf } from './throughput.js';
+import { addRecords } from '../records.js';
+import { interleave, ratios, report, spread } from '../rounds.js';
+import { settings } from '../settings.js';
+import { drive, driveUntil, type Subject } from '../subject.js';
 
 const NOW = '(extract(epoch FROM now()) * 1000)::bigint';
 
 /** The same 64-bit tag as the ledger's, of the JSON array in `json`. */
 const tag = (json: string) =>
   `('x' || left(encode(sha256(convert_to(${json}, 'UTF8')), 'hex'), 16))::bit(64)::bigint`;
-
-/** Copies a real record under other ids, since a million requests would take a quarter of an hour. */
-async function addRecords(
-  { app, database }: Subject,
-  count: number,
-  expiresAt: string,
-): Promise<void> {
-  await app.post('/orders', { key: 'model', json: ORDER });
-  await database.query(`INSERT INTO idempotency_record (id, "accountTag", fingerprint, state, status, response, "expiresAt")
-    SELECT md5(random()::text || n), "accountTag", fingerprint, state, status, response, ${expiresAt}
-    FROM (SELECT * FROM idempotency_record LIMIT 1) model, generate_series(1, ${count}) n`);
-  await database.query('VACUUM ANALYZE');
-  await database.query('CHECKPOINT');
-}
 
 /** Each has a confirmed charge, and one in a thousand waits for a person. */
 async function addEntries({ database }: Subject, count: number): Promise<void> {
@@ -37,20 +24,6 @@ async function addEntries({ database }: Subject, count: number): Promise<void> {
       ${tag(`'["ch_' || n || '"]'`)}, 1, ${NOW} - n
     FROM generate_series(1, ${count}) n`);
   await database.query('VACUUM ANALYZE');
-}
-
-/** The median time of a page of the console, which must show `expected`. */
-function timeOf({ app }: Subject, query: string, expected = 'cart-') {
-  return async () => {
-    const times = [];
-    for (let n = 0; n < 50; n++) {
-      const started = performance.now();
-      const { text } = await app.get(`/console${query}`);
-      times.push(performance.now() - started);
-      if (!text.includes(expected)) throw new Error(`/console${query} lacks "${expected}".`);
-    }
-    return median(times);
-  };
 }
 
 /** Bytes for each row, with its indexes, of tables that real requests have filled. */
@@ -70,15 +43,6 @@ export async function size(bench: Bench): Promise<void> {
   report('an entry', await perRow('idempotency_entry'));
 }
 
-export async function records(bench: Bench): Promise<void> {
-  const few = await bench.subject({ protection: 'ours' });
-  const many = await bench.subject({ protection: 'ours' });
-  await addRecords(few, 100_000, `${NOW} + 86400000 + n`);
-  await addRecords(many, 1_000_000, `${NOW} + 86400000 + n`);
-  const rates = await interleave({ few: rateOf(few, '/orders'), many: rateOf(many, '/orders') });
-  report('new key with a million records, against 100,000', spread(ratios(rates.many, rates.few)));
-}
-
 export async function entries(bench: Bench): Promise<void> {
   const few = await bench.subject({ protection: 'ours' });
   const many = await bench.subject({ protection: 'ours' });
@@ -91,63 +55,32 @@ export async function entries(bench: Bench): Promise<void> {
       const settled = () => `cart-${Math.floor((Math.random() * among) / 2) * 2 + 1}`;
       return app.call('lookUp', Array.from({ length: 1000 }, settled)) as Promise<number>;
     };
-  const cases = {
-    'a lookup': [lookUp(few, 100_000), lookUp(many, 1_000_000)],
-    "the console's list": [timeOf(few, ''), timeOf(many, '')],
-    "the console's search by account": [
-      timeOf(few, '?account=alice'),
-      timeOf(many, '?account=alice'),
-    ],
-  };
-  for (const [what, [amongFew, amongMany]] of Object.entries(cases)) {
-    const times = await interleave({ amongFew, amongMany });
-    report(
-      `time of ${what} among a million entries, against 100,000`,
-      spread(ratios(times.amongMany, times.amongFew)),
-    );
-  }
-
-  const fewest = await bench.subject({ protection: 'ours' });
-  await addEntries(fewest, 10_000);
-  const searches = {
-    'Order #CART-77': '>cart-77<',
-    'Alice cart-77': '>cart-77<',
-    CH_77: '>cart-77<',
-    Alice: '>cart-1<',
-    'no such thing': 'Nothing matches',
-  };
-  for (const [q, expected] of Object.entries(searches)) {
-    const query = `?${new URLSearchParams({ q })}`;
-    const times = await interleave({
-      amongFew: timeOf(fewest, query, expected),
-      amongMany: timeOf(many, query, expected),
-    });
-    report(
-      `time of a search for "${q}" among a million entries, against 10,000`,
-      spread(ratios(times.amongMany, times.amongFew)),
-    );
-  }
+  const times = await interleave({ few: lookUp(few, 100_000), many: lookUp(many, 1_000_000) });
+  report(
+    'time of a lookup among a million entries, against 100,000',
+    spread(ratios(times.many, times.few)),
+  );
 }
 
 /** The app that takes the traffic also sweeps, during one half of each round. */
 export async function sweeper(bench: Bench): Promise<void> {
   const ours = await bench.subject({ protection: 'ours' });
-  await addRecords(ours, 1_000_000, `${NOW} - n`);
-  const backlog = () => ours.database.count('idempotency_record', `"expiresAt" < ${NOW}`);
+  await addRecords(ours, 1_000_000);
+  const traffic = async () => (await drive(ours, '/orders', { seconds: settings.seconds })).rate;
+  // Enough to outlast the traffic.
+  const backlog = 20_000 * settings.seconds;
 
   const swept: number[] = [];
   const rates = await interleave({
-    alone: rateOf(ours, '/orders'),
+    alone: traffic,
     async sweeping() {
-      const before = await backlog();
-      await ours.app.call('startSweeping');
-      const { rate } = await drive(ours, '/orders', { seconds: SECONDS });
-      await ours.app.call('stopSweeping');
-      swept.push((before - (await backlog())) / SECONDS);
+      await addRecords(ours, backlog, `${NOW} - 1000`);
+      const started = performance.now();
+      const [rate] = await Promise.all([traffic(), ours.app.call('sweep')]);
+      swept.push(backlog / ((performance.now() - started) / 1000));
       return rate;
     },
   });
   report('traffic while the sweeper clears a backlog', spread(ratios(rates.sweeping, rates.alone)));
-  report('traffic meanwhile, per second', spread(rates.sweeping, 0));
-  report('records swept meanwhile, per second', spread(swept, 0));
+  report('records swept, per second', spread(swept, 0));
 }

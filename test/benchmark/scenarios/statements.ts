@@ -1,6 +1,7 @@
 import type { Bench } from '../bench.js';
 import { report } from '../rounds.js';
-import { ORDER, type Subject } from '../subject.js';
+import { ORDER } from '../shop.js';
+import type { Subject } from '../subject.js';
 
 const REQUESTS = 200;
 
@@ -10,7 +11,7 @@ export async function statements(bench: Bench): Promise<void> {
   const ours = await bench.subject({ protection: 'ours' });
   const peer = await bench.subject({
     protection: 'peer',
-    redis: await bench.redis({ durable: true }),
+    redis: await bench.redis(),
   });
 
   async function count(what: string, { app }: Subject, path: string, prefix = what): Promise<void> {

@@ -1,67 +1,104 @@
 import { randomUUID } from 'node:crypto';
+import type { ServerName } from '../../support/servers/database-servers.js';
 import type { Bench } from '../bench.js';
-import { interleave, ratios, report, SECONDS, spread } from '../rounds.js';
-import { drive, ORDER, replaysOf, type Subject, WAIT, warmUp } from '../subject.js';
-import { rateOf, reportRates } from './throughput.js';
+import { profile } from '../profile.js';
+import { addRecords } from '../records.js';
+import { interleave, median, ratios, report, spread } from '../rounds.js';
+import { chosen, settings } from '../settings.js';
+import { ORDER, WAIT } from '../shop.js';
+import { CLIENTS, drive, replaysOf, type Subject } from '../subject.js';
+import { memoryOf } from './memory.js';
 
-type Measurement = () => Promise<number>;
+interface Row {
+  path: string;
+  /** Whose rate ours is divided by. */
+  against: 'peer' | 'none';
+  waits?: boolean;
+  replays?: boolean;
+}
 
-const ROWS: Record<string, (subject: Subject) => Measurement | Promise<Measurement>> = {
-  waiting: (subject) => () => rateOfWaiting(subject),
-  save: (subject) => rateOf(subject, '/orders'),
-  transaction: (subject) => rateOf(subject, '/transaction'),
-  replay: async (subject) => rateOf(subject, '/orders', await replaysOf(subject, '/orders')),
-  undecorated: (subject) => rateOf(subject, '/undecorated'),
+const MAIN_ROWS: Record<string, Row> = {
+  save: { path: '/orders', against: 'peer' },
+  transaction: { path: '/transaction', against: 'peer' },
+  waiting: { path: '/waiting', against: 'peer', waits: true },
+  replay: { path: '/orders', against: 'peer', replays: true },
+  'every-route': { path: '/every-route', against: 'peer' },
+  undecorated: { path: '/undecorated', against: 'none' },
 };
 
-async function rateOfWaiting(subject: Subject): Promise<number> {
+/** The rest run only when `--row` names them. */
+const ROWS: Record<string, Row> = {
+  ...MAIN_ROWS,
+  ledger: { path: '/ledger', against: 'peer' },
+  unprotected: { path: '/orders', against: 'none' },
+};
+
+const RIVALS = { peer: 'the Redis peer', none: 'an app without the module' };
+const RECORDS = 100_000;
+const WAITING_CLIENTS = 100;
+
+/** Measures one row on one subject, and notes the app's CPU time for each request. */
+async function meterOf(subject: Subject, { path, waits, replays }: Row) {
+  const { app } = subject;
+  const { scale } = settings;
   // Clients that start together finish in waves, and a round would count only whole waves.
-  const load = { seconds: 2 * SECONDS, clients: 100, stagger: WAIT };
-  const { rate } = await drive(subject, '/waiting', load);
-  // This one queues behind those that wrk left, which would otherwise slow the next measurement.
-  await subject.app.post('/waiting', { key: randomUUID(), json: ORDER });
-  return rate;
-}
+  const load = waits
+    ? { clients: WAITING_CLIENTS * scale, stagger: WAIT }
+    : { clients: CLIENTS * scale, ...(replays && (await replaysOf(subject, path, 500))) };
+  const cpuTimes: number[] = [];
 
-function chosenRows(): string[] {
-  const known = Object.keys(ROWS);
-  const rows = process.env.BENCHMARK_ROWS ? process.env.BENCHMARK_ROWS.split(',') : known;
-  const unknown = rows.find((row) => !known.includes(row));
-  if (unknown === undefined) return rows;
-  throw new Error(`BENCHMARK_ROWS names "${unknown}". Choose from ${known.join(', ')}.`);
-}
-
-async function compare(row: string, ours: Subject, others: Record<string, Subject>): Promise<void> {
-  const measurements: Record<string, Measurement> = { [row]: await ROWS[row](ours) };
-  for (const [name, subject] of Object.entries(others)) {
-    measurements[`${row}, ${name}`] = await ROWS[row](subject);
+  async function measure(seconds = settings.seconds * (waits || scale > 1 ? 2 : 1)) {
+    const before = (await app.call('cpuTime')) as number;
+    const { rate, requests } = await drive(subject, path, { seconds, ...load });
+    // This one queues behind those that wrk left, which would otherwise slow the next measurement.
+    await app.post(path, { key: randomUUID(), json: ORDER });
+    cpuTimes.push((((await app.call('cpuTime')) as number) - before) / requests);
+    return rate;
   }
-  const rates = await interleave(measurements);
-  reportRates(rates);
-  for (const name of Object.keys(others)) {
-    report(`${row}, against ${name}`, spread(ratios(rates[row], rates[`${row}, ${name}`])));
-  }
+  return { measure, cpuTimes };
 }
 
-/** Each kind of request on PostgreSQL, beside no protection and `@node-idempotency/nestjs`. */
-export async function targets(bench: Bench, redis: { durable: boolean }): Promise<void> {
-  const rows = chosenRows();
-  const ours = await bench.subject({ protection: 'ours' });
-  const none = await bench.subject({ protection: 'none' });
-  const peer = await bench.subject({ protection: 'peer', redis: await bench.redis(redis) });
-  for (const subject of [ours, none, peer]) await warmUp(subject);
+async function compare(name: string, ours: Subject, rival: Subject): Promise<void> {
+  const row = ROWS[name];
+  const meters = [await meterOf(ours, row), await meterOf(rival, row)];
+  // Each row runs some code that no earlier one has.
+  for (const { measure } of meters) await measure(Math.ceil(settings.warmUp / 3));
+  const rates = await interleave({ ours: meters[0].measure, rival: meters[1].measure });
 
-  for (const row of rows) {
-    await compare(row, ours, {
-      ...(row !== 'replay' && { 'no protection': none }),
-      [`the peer on ${redis.durable ? 'durable' : 'volatile'} Redis`]: peer,
-    });
-  }
+  const perSecond = [rates.ours, rates.rival].map((values) => median(values).toFixed(0));
+  const cpu = meters.map(({ cpuTimes }) => median(cpuTimes).toFixed(0));
+  report(
+    `${name}, against ${RIVALS[row.against]}`,
+    `${spread(ratios(rates.ours, rates.rival))}: ${perSecond.join(' and ')} a second, ` +
+      `at ${cpu.join(' and ')} µs of the app's CPU each`,
+  );
+  if (!settings.profile) return;
+  await profile(ours, `${ours.database.name}-${name}`, () => meters[0].measure(5));
 }
 
-export async function waitingOnMySql(bench: Bench): Promise<void> {
-  const ours = await bench.subject({ protection: 'ours' }, await bench.database('mysql'));
-  const none = await bench.subject({ protection: 'none' }, await bench.database('mysql'));
-  for (const subject of [ours, none]) await warmUp(subject);
-  await compare('waiting', ours, { 'no protection': none });
+/** Each kind of request, beside `@node-idempotency/nestjs` or beside no module at all. */
+export async function targets(bench: Bench, server: ServerName): Promise<void> {
+  const names = chosen('row', settings.rows ?? Object.keys(MAIN_ROWS), Object.keys(ROWS));
+  const records = RECORDS * settings.scale;
+  const ours = await bench.subject(
+    { protection: 'ours', options: { everyRoute: true } },
+    await bench.database(server),
+  );
+  await addRecords(ours, records);
+
+  const subjects: Record<string, Subject> = { ours };
+  for (const protection of new Set(names.map((name) => ROWS[name].against))) {
+    const redis = protection === 'peer' ? await bench.redis(records) : undefined;
+    subjects[protection] = await bench.subject({ protection, redis }, await bench.database(server));
+  }
+  // This also makes a route without the decorator pay for async context, as it does in a real app.
+  for (const subject of Object.values(subjects)) {
+    await drive(subject, '/orders', { seconds: settings.warmUp });
+  }
+
+  report('stored records, and clients', `${records} and ${CLIENTS * settings.scale}`);
+  for (const name of names) await compare(name, ours, subjects[ROWS[name].against]);
+  for (const [name, subject] of Object.entries(subjects)) {
+    report(`memory of ${RIVALS[name] ?? 'this package'}`, await memoryOf(subject));
+  }
 }
