@@ -53,6 +53,7 @@ export const suites = {
     'contract/ledger/declined',
     'contract/ledger/model',
     'contract/ledger/restore',
+    'contract/shared-work/idle-queues',
     'contract/shared-work/waits',
     'contract/spent/',
     'crash/keys',

@@ -12,6 +12,7 @@ import { AttemptConnection, type ConnectionSources } from '../transaction/attemp
 import { AttemptTransaction } from '../transaction/attempt-transaction.js';
 import { isEmpty, NoConnectionError } from '../transaction/connection-pool.js';
 import { currentAttemptScope, currentContext, runInScope } from '../transaction/context.js';
+import type { OutdatedReads } from '../transaction/outdated-reads.js';
 import {
   Scope,
   type Savepoint,
@@ -90,7 +91,6 @@ export class Attempt implements TransactionOwner {
   ) {
     this.notify = services.notify;
     this.connection = new AttemptConnection(services, this, enclosing?.connection);
-    this.transaction = new AttemptTransaction(this, this.connection, services.dialect);
     this.deadline = new Deadline(operation.timeout, () => this.onTimeout());
     this.root = new Scope(this, services.shared);
     this.root.open = true;
@@ -101,6 +101,7 @@ export class Attempt implements TransactionOwner {
       isOver: () => this.endedAt < Infinity,
       onWriteElsewhere: () => void this.key?.spendAtOnce(),
     });
+    this.transaction = new AttemptTransaction(this, this.connection, services.dialect);
     this.request.rootScope = this.root;
   }
 
@@ -128,6 +129,10 @@ export class Attempt implements TransactionOwner {
 
   get writeCount(): number {
     return this.transaction.writeCount;
+  }
+
+  get outdatedReads(): OutdatedReads {
+    return this.transaction.outdatedReads;
   }
 
   get hasUncommittedWrites(): boolean {
@@ -162,6 +167,7 @@ export class Attempt implements TransactionOwner {
       clearTimeout(this.filterTimer);
       if (this.state === 'committed') void this.connection.release();
       else await this.rollBack();
+      this.outdatedReads.end(this.state !== 'rolled-back');
       this.root.notifyParticipants(EVENTS[this.state] ?? 'afterRollback');
       const end = (): void => void (this.endedAt = performance.now());
       if (this.runningHandler) void this.runningHandler.then(end);

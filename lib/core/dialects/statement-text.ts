@@ -61,6 +61,11 @@ export function outlivesRollback(text: string, driver: string): boolean {
   return readsOnly(text, driver, (name) => WITHOUT_EFFECT.has(name) || SESSION_LOCKS.test(name));
 }
 
+/** Whether it has a query, be it a part of a write, and no locking clause. */
+export function readsWithoutLock(text: string): boolean {
+  return /\bSELECT\b/i.test(text) && !LOCK_CLAUSE.test(text);
+}
+
 export function isSelect(text: string): boolean {
   return /^[\s(]*SELECT\b/i.test(text);
 }

@@ -1,5 +1,6 @@
 import { Inject, Injectable, Logger, type Type } from '@nestjs/common';
 import { DiscoveryService, MetadataScanner } from '@nestjs/core';
+import { isSafeMethod } from '../../protocol/methods.js';
 import type { Operation } from '../operation/operation.js';
 import { CONTROLLER } from '../transports/http/routes/route-mounter.js';
 import { isSse, verbOf } from '../transports/nest/handler-metadata.js';
@@ -7,8 +8,6 @@ import { RouteNamer } from '../transports/nest/route-namer.js';
 import { classDeclarationOf, declarationOf, SKIPPED } from './declarations.js';
 import { OperationExplorer } from './operation.explorer.js';
 import type { RouteInfo } from './route-info.js';
-
-export const READ_METHODS = ['GET', 'HEAD', 'OPTIONS', 'TRACE'];
 
 const REASONS = {
   skipped: 'It has @SkipIdempotency().',
@@ -69,7 +68,7 @@ export class RouteList {
     const verb = verbOf(declared);
     if (!verb) return undefined;
     const endpoint = this.explorer.routeAt(type, method);
-    if (!endpoint && READ_METHODS.includes(verb)) return undefined;
+    if (!endpoint && isSafeMethod(verb)) return undefined;
 
     const names = { route: this.namer.nameOf(type, declared), handler: `${type.name}.${method}` };
     if (!endpoint) return { ...names, reason: this.whyUnprotected(type, method, declared) };

@@ -1,6 +1,7 @@
 import type { ExecutionContext } from '@nestjs/common';
 import type { ServerResponse } from 'node:http';
 import { Observable } from 'rxjs';
+import { isSafeMethod } from '../../protocol/methods.js';
 import { currentContext, runInRequest } from '../transaction/context.js';
 import { TrackedRequest } from '../transaction/tracked-request.js';
 import { holdResponse } from '../transports/http/hold-response.js';
@@ -23,6 +24,7 @@ export function trackRequest(
 
   return new Observable((subscriber) => {
     const request: TrackedRequest = new TrackedRequest({
+      onlyReads: onlyReads(context),
       isOver: () => response?.writableEnded ?? subscriber.closed,
       onDependency: () => response && holdResponse(response, request),
     });
@@ -41,4 +43,18 @@ export function trackRequest(
       }),
     );
   });
+}
+
+function onlyReads(context: ExecutionContext): boolean {
+  switch (context.getType<string>()) {
+    case 'http':
+      return isSafeMethod(context.getArgByIndex<{ method: string }>(0).method);
+    case 'graphql': {
+      // The last argument, since a reference resolver has one fewer than the others.
+      const info = context.getArgs().at(-1) as { operation?: { operation: string } } | undefined;
+      return info?.operation?.operation !== 'mutation';
+    }
+    default:
+      return false;
+  }
 }

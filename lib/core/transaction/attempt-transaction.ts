@@ -6,6 +6,7 @@ import type { IsolationLevel } from '../idempotency.options.js';
 import type { Operation } from '../operation/operation.js';
 import type { AttemptConnection } from './attempt-connection.js';
 import { assertLevelAllowed, isolationOf, type Isolation } from './isolation.js';
+import { OutdatedReads } from './outdated-reads.js';
 import {
   plainSavepoint,
   type Savepoint,
@@ -46,6 +47,7 @@ interface Attempt extends Pick<TransactionOwner, 'isUndone' | 'assertUsable' | '
  */
 export class AttemptTransaction {
   readonly isolation: Isolation;
+  readonly outdatedReads: OutdatedReads;
   /** The statements that it has sent which may have changed a row. */
   writeCount = 0;
   /** Whether a rollback would take anything back, be it only a lock. */
@@ -64,6 +66,7 @@ export class AttemptTransaction {
     private readonly dialect: Dialect,
   ) {
     this.isolation = isolationOf(attempt.operation, dialect);
+    this.outdatedReads = new OutdatedReads(attempt, dialect.dataSource, this.keepsSnapshot);
   }
 
   async connect(): Promise<unknown> {
@@ -131,6 +134,11 @@ export class AttemptTransaction {
     return this.dialect.dataSource.options.type;
   }
 
+  /** The app has not asked for one snapshot, but the server's level gives it one. */
+  private get keepsSnapshot(): boolean {
+    return this.isolation.level === 'REPEATABLE READ' && !this.isolation.coversReads;
+  }
+
   private get isEmpty(): boolean {
     return !this.hasWork && !this.first;
   }
@@ -173,14 +181,12 @@ export class AttemptTransaction {
 
   private async open(): Promise<Session> {
     this.assertIntact();
-    const { level, coversReads } = this.isolation;
     const { session } = this.connection;
-    const hasOldSnapshot = level === 'REPEATABLE READ' && !coversReads;
-    if (session && (this.hasWork || !hasOldSnapshot || this.begunIn === this.appTransaction)) {
+    if (session && (this.hasWork || !this.keepsSnapshot || this.begunIn === this.appTransaction)) {
       return session;
     }
     this.begunIn = this.appTransaction;
-    if (!session) return this.connection.open(level);
+    if (!session) return this.connection.open(this.isolation.level);
     // It has only read so far, so a fresh snapshot costs nothing.
     await this.use(() => this.restart(session));
     return session;
@@ -193,7 +199,7 @@ export class AttemptTransaction {
 
   private async send(statement: Statement): Promise<unknown> {
     const { text } = statement;
-    const { first, isolation } = this;
+    const { first, isolation, outdatedReads } = this;
     const session = await this.open();
     if (first && READ_ONLY.test(text)) first.savepoint ??= await this.realSavepoint(0);
     const hadWork = this.hasWork;
@@ -207,6 +213,7 @@ export class AttemptTransaction {
     const { request } = this.attempt;
     if (request.hasTakenTurn) session.noteLock?.();
     request.hasTakenTurn = false;
+    if (outdatedReads.hasMissed(statement)) session.lockNextRead?.();
 
     const appTransaction = isolation.coversReads ? undefined : this.appTransaction;
     const withSettings =
@@ -216,10 +223,17 @@ export class AttemptTransaction {
       ? () => this.watchForEnd(session, execute, hadWork)
       : execute;
     request.noteWork();
-    const result = await this.use(() => send().catch((error) => this.onError(session, error)));
-    // Whoever has queued for its result meanwhile relies on it too.
-    request.noteWork();
-    return result;
+    outdatedReads.busySince = performance.now();
+    try {
+      const result = await this.use(() => send().catch((error) => this.onError(session, error)));
+      // Whoever has queued for its result meanwhile relies on it too.
+      request.noteWork();
+      // On SQLite, every other request waits for the connection anyway.
+      if (!this.dialect.shared) outdatedReads.noteSent(statement, isWrite);
+      return result;
+    } finally {
+      outdatedReads.busySince = Infinity;
+    }
   }
 
   private async onError(session: Session, error: unknown): Promise<never> {

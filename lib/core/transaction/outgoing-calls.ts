@@ -1,11 +1,11 @@
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { Agent, type ClientRequest } from 'node:http';
 import type { Socket } from 'node:net';
+import { isSafeMethod } from '../../protocol/methods.js';
 import { announce } from './activity.js';
 import { currentContext } from './context.js';
 import type { Overrides } from './typeorm/overrides.js';
 
-const SAFE_METHODS = ['GET', 'HEAD', 'OPTIONS', 'TRACE'];
 /** Stripe's SDK makes a key up for its own retries, which a retried handler does not repeat. */
 const MADE_UP_KEY = /^stripe-node-retry-/;
 
@@ -63,7 +63,7 @@ function holdAgentRequests(overrides: Overrides): void {
   const { addRequest } = prototype;
   const held: AddRequest = function (request, ...options) {
     const send = (): void => addRequest.call(this, request, ...options);
-    if (!currentContext()?.attempt?.key || isSafe(request.method)) return send();
+    if (!currentContext()?.attempt?.key || isSafeMethod(request.method)) return send();
     // Its maker may yet set a key.
     Promise.resolve()
       .then(() => heldFor(markFor(request.method, () => request.getHeader('idempotency-key'))))
@@ -81,7 +81,7 @@ function onCall(method: string, keyOf: () => unknown): Mark | undefined {
 /** Present if the request spends a key. */
 function markFor(method: string, keyOf: () => unknown): Mark | undefined {
   const attempt = currentContext()?.attempt;
-  if (!attempt || isSafe(method)) return undefined;
+  if (!attempt || isSafeMethod(method)) return undefined;
   const key = keyOf();
   if (key && !MADE_UP_KEY.test(String(key))) return undefined;
   return attempt.noteOutgoingCall?.();
@@ -94,8 +94,4 @@ function heldFor(mark: Mark | undefined): Mark | undefined {
     if (refusal) key?.withdraw();
     return refusal;
   });
-}
-
-function isSafe(method: string): boolean {
-  return SAFE_METHODS.includes(method.toUpperCase());
 }

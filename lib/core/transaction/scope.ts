@@ -3,6 +3,7 @@ import { Semaphore } from '../dialects/semaphore.js';
 import type { AppStatement, Write } from '../dialects/session.js';
 import { isSelect } from '../dialects/statement-text.js';
 import type { IsolationLevel } from '../idempotency.options.js';
+import type { OutdatedReads } from './outdated-reads.js';
 import type { TrackedRequest } from './tracked-request.js';
 
 /** How long a transaction may sit idle before those who wait for it are let in. */
@@ -59,6 +60,7 @@ export interface AttemptDetails {
   /** When both it and its handler had ended, by `performance.now()`. */
   readonly endedAt: number;
   readonly connection: OwnConnection;
+  readonly outdatedReads: OutdatedReads;
   readonly level: IsolationLevel;
   readonly key: Spendable;
   readonly request: TrackedRequest;

@@ -14,6 +14,8 @@ export interface RequestOptions {
   readonly parent?: TrackedRequest;
   /** How long others wait for its writes, from when the first of them has to. */
   readonly patience?: number;
+  /** It is a GET or the like, which may see rows as they were before an open attempt. */
+  readonly onlyReads?: boolean;
   /** Whether it has its answer. */
   readonly isOver?: () => boolean;
   /** Called when it first has to wait for another. */
@@ -40,6 +42,8 @@ export class TrackedRequest {
   hasTakenTurn = false;
   /** The outermost scope of its attempt, if it has one. */
   rootScope?: object;
+  /** It has read these without another attempt's writes, and so may not write to them. */
+  staleTables?: Set<string>;
   private pending?: Set<Dependency>;
   private failure?: string;
   private waitedForSince?: number;
@@ -50,6 +54,14 @@ export class TrackedRequest {
 
   get isOver(): boolean {
     return this.options.isOver?.() ?? true;
+  }
+
+  get onlyReads(): boolean {
+    return this.options.onlyReads ?? false;
+  }
+
+  get patience(): number {
+    return this.options.patience ?? 0;
   }
 
   get dependencies(): Dependency[] {
@@ -129,7 +141,7 @@ export class TrackedRequest {
   /** The writer may be waiting for a mutex or row that a waiter holds, which cannot be seen. */
   private patienceLeft(): number {
     this.waitedForSince ??= performance.now();
-    return Math.max(0, this.waitedForSince + (this.options.patience ?? 0) - performance.now());
+    return Math.max(0, this.waitedForSince + this.patience - performance.now());
   }
 
   private isInCycle(): boolean {

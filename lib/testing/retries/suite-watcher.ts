@@ -7,7 +7,7 @@ import type { Executor } from '../../core/attempt/executor.js';
 import type { Outcome, Work } from '../../core/attempt/outcome.js';
 import { mayWrite } from '../../core/dialects/statement-text.js';
 import type { RouteInfo } from '../../core/discovery/route-info.js';
-import { READ_METHODS } from '../../core/discovery/route-list.js';
+import { isSafeMethod } from '../../protocol/methods.js';
 import type { Operation } from '../../core/operation/operation.js';
 import { activities, type Activity } from '../../core/transaction/activity.js';
 import { currentContext } from '../../core/transaction/context.js';
@@ -122,7 +122,7 @@ export class SuiteWatcher {
       if (key) headers[header] = copy.headers[header] = key;
       checked.hasAddedKey = key !== undefined;
       if (lacksAccount) checked.exposure = NO_ACCOUNT;
-    } else if (info.reason && !READ_METHODS.includes(method)) {
+    } else if (info.reason && !isSafeMethod(method)) {
       checked.exposure = `${info.reason} Protect it with @Idempotent, or accept this if repeating it is harmless.`;
     }
     return checked;
@@ -181,7 +181,7 @@ export class SuiteWatcher {
     if (activity.kind === 'request') {
       this.byTrackedRequest.set(activity.request, checked);
     } else if (activity.kind === 'call') {
-      const isRead = READ_METHODS.includes(activity.method.toUpperCase());
+      const isRead = isSafeMethod(activity.method);
       checked.called(this.sites.here(), isRead, circumstances());
     } else {
       const { text, runner } = activity;

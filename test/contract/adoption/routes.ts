@@ -87,7 +87,7 @@ export function useRoutes(database: DatabaseName, options: AppOptions = {}): Sta
     {
       ...options,
       entities: [Note, Counter, ...(options.entities ?? [])],
-      controllers: [OptionsController],
+      controllers: [OptionsController, ...(options.controllers ?? [])],
       // So that a busy machine does not turn a burst into 503s.
       idempotency: { connectionTimeout: '30s', timeout: '30s', ...options.idempotency },
     },

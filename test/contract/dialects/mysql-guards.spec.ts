@@ -132,7 +132,7 @@ describeEach(mysqlFamily, 'a guard against a second row', (database) => {
       const statusesAndBonuses = await claimInTurn(async (manager, hold) => {
         const setFlag = () =>
           manager.transaction(async (inner) => {
-            await inner.findOneBy(Customer, { id: 1 });
+            await inner.find(Note);
             const { affected } = await inner.update(Customer, { id: 1, visits: 0 }, { visits: 1 });
             if (affected) await hold();
             return affected === 1;

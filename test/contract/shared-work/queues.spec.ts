@@ -1,42 +1,12 @@
 import { HttpException } from '@nestjs/common';
-import { Mutex } from 'async-mutex';
 import DataLoader from 'dataloader';
-import fastq from 'fastq';
 import { IdempotencyService } from 'nestjs-typeorm-idempotency';
-import pLimit from 'p-limit';
 import pLimit3 from 'p-limit-3';
-import PQueue from 'p-queue';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { databases, describeEach, Gate, until } from '../../support/index.js';
 import { Counter, counterValue, playMany, useRoutes } from '../adoption/routes.js';
 import { Note } from '../transaction/stage.js';
-
-type Run = <T>(task: () => Promise<T>) => Promise<T>;
-
-const QUEUES: Record<string, () => Run> = {
-  'p-limit 3': () => pLimit3(1),
-  'p-limit 6': () => pLimit(1),
-  'p-queue': () => {
-    const queue = new PQueue({ concurrency: 1 });
-    return (task) => queue.add(task);
-  },
-  fastq: () => {
-    const queue = fastq.promise((task) => task(), 1);
-    return (task) => queue.push(task);
-  },
-  'async-mutex': () => {
-    const mutex = new Mutex();
-    return (task) => mutex.runExclusive(task);
-  },
-  'a chain of promises': () => {
-    let tail: Promise<unknown> = Promise.resolve();
-    return (task) => {
-      const result = tail.then(task);
-      tail = result.catch(() => undefined);
-      return result;
-    };
-  },
-};
+import { QUEUES, type Run } from './queues.js';
 
 const NEIGHBOURS = ['/attempt', '/not-ambient', '/plain', '/answers-itself'];
 

@@ -3,6 +3,7 @@ import { mayWrite } from '../../dialects/statement-text.js';
 import { announce } from '../activity.js';
 import { currentContext, runInRequest } from '../context.js';
 import { OutsideWrites } from '../outside-writes.js';
+import { waitIfRepeated } from '../repeated-reads.js';
 import type { Overrides } from './overrides.js';
 import { isMuted } from './runner-statement.js';
 
@@ -28,7 +29,8 @@ export function watchRunners(overrides: Overrides): void {
     const method = owner?.[name];
     if (!owner || !method || wrapped.has(method)) return;
     const wrapper: Method = function (...args) {
-      return around(this, args[0] as unknown as string, () => method.apply(this, args));
+      const [text, values] = args as unknown as [string, unknown[]?];
+      return around(this, text, () => method.apply(this, args), values);
     };
     wrapped.add(wrapper);
     overrides.set(owner, name, wrapper);
@@ -51,10 +53,17 @@ export function watchRunners(overrides: Overrides): void {
   );
 }
 
-function query(runner: Runner, text: string, send: Send): Promise<unknown> {
-  // These two carry statements that are seen elsewhere: by the attempt, or as the app sent them.
+function query(runner: Runner, text: string, send: Send, values?: unknown[]): Promise<unknown> {
+  // It carries a statement that has been seen as the app sent it.
   if (isMuted(runner)) return send();
   announce({ kind: 'statement', text, runner });
+  const context = currentContext();
+  const wait = context && waitIfRepeated({ text, values }, runner, context);
+  return wait ? wait.then(() => watch(runner, text, send)) : watch(runner, text, send);
+}
+
+function watch(runner: Runner, text: string, send: Send): Promise<unknown> {
+  // The attempt sees a joined runner's writes.
   if ('writer' in runner) return afterOthers(runner, text, send);
   if (!runner[WRITES] && !currentContext()) return send();
 
