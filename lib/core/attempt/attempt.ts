@@ -167,7 +167,7 @@ export class Attempt implements TransactionOwner {
       clearTimeout(this.filterTimer);
       if (this.state === 'committed') void this.connection.release();
       else await this.rollBack();
-      this.outdatedReads.end(this.state !== 'rolled-back');
+      this.outdatedReads.end();
       this.root.notifyParticipants(EVENTS[this.state] ?? 'afterRollback');
       const end = (): void => void (this.endedAt = performance.now());
       if (this.runningHandler) void this.runningHandler.then(end);

@@ -1,5 +1,6 @@
 import { inspect } from 'node:util';
 import type { AppStatement } from './session.js';
+import { codeOf } from './statement-text.js';
 
 export type Query = Pick<AppStatement, 'text' | 'values'>;
 
@@ -30,8 +31,8 @@ const HIGHEST_OR_PATTERN = /\b(?:MAX\s*\(|DESC\s+LIMIT\b|I?LIKE\b)/i;
 const COMPARED = /(?:=|\bIN\b)\s*(?:\w*\(\s*)*((?:(?:'[^']*'|\d+\b)[,\s]*)+)/gi;
 const COMPARED_WITH_ID = new RegExp(String.raw`\bid["\`]?\s*${COMPARED.source}`, 'gi');
 const VALUE = /'[^']*'|\b\d+\b/g;
-/** A value is told from others by its beginning, which keeps a large one from being copied. */
-const VALUE_LENGTH = 100;
+/** Only so much of a value counts, which keeps a large one from being copied. */
+const MAX_VALUE_LENGTH = 4096;
 
 export function describeRead(read: Query): ReadDescription {
   const signature = withValues(read);
@@ -53,8 +54,9 @@ export function changes(write: WriteDescription, { values, ids }: ReadDescriptio
   return !write.ids || !ids || write.ids.some((id) => ids.has(id));
 }
 
-export function tableWrittenBy({ text }: Query): string {
-  return nameOf(WRITTEN_TABLE.exec(text)?.[1]);
+export function tableWrittenBy({ text }: Query, driver: string): string {
+  const start = Math.max(0, codeOf(text, driver).search(/\S/));
+  return nameOf(WRITTEN_TABLE.exec(text.slice(start))?.[1]);
 }
 
 function withValues({ text, values }: Query): string {
@@ -65,10 +67,11 @@ function withValues({ text, values }: Query): string {
   });
 }
 
-/** In lower case, since a database may ignore case. */
+/** In lower case, since a database may ignore case. MySQL stores a boolean as a number. */
 function literalOf(value: unknown): string {
-  const text = typeof value === 'object' ? inspect(value) : String(value);
-  return `'${text.slice(0, VALUE_LENGTH).toLowerCase().replaceAll("'", '_')}'`;
+  const plain = typeof value === 'boolean' ? Number(value) : value;
+  const text = typeof plain === 'object' ? inspect(plain) : String(plain);
+  return `'${text.slice(0, MAX_VALUE_LENGTH).toLowerCase().replaceAll("'", '_')}'`;
 }
 
 function idsIn(text: string): string[] | undefined {

@@ -57,8 +57,6 @@ export interface Session {
   execute(statement: AppStatement, appTransaction?: number): Promise<unknown>;
   /** The app has taken a lock that no statement shows, and expects to see its last holder's writes. */
   noteLock?(): void;
-  /** The next statement reads rows that it is about to change, and that others have changed. */
-  lockNextRead?(): void;
   /** Whether the statement can end the transaction without saying so, as a procedure can. */
   mayEndTransaction?(text: string): boolean;
   /** Call it before such a statement, and its result after. That also begins a new transaction. */

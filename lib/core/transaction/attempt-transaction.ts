@@ -66,7 +66,7 @@ export class AttemptTransaction {
     private readonly dialect: Dialect,
   ) {
     this.isolation = isolationOf(attempt.operation, dialect);
-    this.outdatedReads = new OutdatedReads(attempt, dialect.dataSource, this.keepsSnapshot);
+    this.outdatedReads = new OutdatedReads(attempt.request, dialect.dataSource);
   }
 
   async connect(): Promise<unknown> {
@@ -134,11 +134,6 @@ export class AttemptTransaction {
     return this.dialect.dataSource.options.type;
   }
 
-  /** The app has not asked for one snapshot, but the server's level gives it one. */
-  private get keepsSnapshot(): boolean {
-    return this.isolation.level === 'REPEATABLE READ' && !this.isolation.coversReads;
-  }
-
   private get isEmpty(): boolean {
     return !this.hasWork && !this.first;
   }
@@ -181,12 +176,14 @@ export class AttemptTransaction {
 
   private async open(): Promise<Session> {
     this.assertIntact();
+    const { level, coversReads } = this.isolation;
     const { session } = this.connection;
-    if (session && (this.hasWork || !this.keepsSnapshot || this.begunIn === this.appTransaction)) {
+    const hasOldSnapshot = level === 'REPEATABLE READ' && !coversReads;
+    if (session && (this.hasWork || !hasOldSnapshot || this.begunIn === this.appTransaction)) {
       return session;
     }
     this.begunIn = this.appTransaction;
-    if (!session) return this.connection.open(this.isolation.level);
+    if (!session) return this.connection.open(level);
     // It has only read so far, so a fresh snapshot costs nothing.
     await this.use(() => this.restart(session));
     return session;
@@ -213,7 +210,6 @@ export class AttemptTransaction {
     const { request } = this.attempt;
     if (request.hasTakenTurn) session.noteLock?.();
     request.hasTakenTurn = false;
-    if (outdatedReads.hasMissed(statement)) session.lockNextRead?.();
 
     const appTransaction = isolation.coversReads ? undefined : this.appTransaction;
     const withSettings =

@@ -137,10 +137,6 @@ export class MysqlSession implements BatchSession {
     this.snapshot.noteLock();
   }
 
-  lockNextRead(): void {
-    this.snapshot.lockNextRead();
-  }
-
   mayEndTransaction(text: string): boolean {
     return !statementsOf(text, 'mysql').every((part) => STAYS_IN_TRANSACTION.test(part));
   }

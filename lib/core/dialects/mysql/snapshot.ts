@@ -24,7 +24,6 @@ export class Snapshot {
   /** The app's transaction in which it was made. */
   private madeIn?: number;
   private isOlderThanLock = false;
-  private locksNextRead = false;
   private readonly insertedLocks = new InsertedLocks();
 
   constructor(private readonly storedCode: StoredCode) {}
@@ -33,15 +32,9 @@ export class Snapshot {
     this.isOlderThanLock ||= this.madeIn !== undefined;
   }
 
-  lockNextRead(): void {
-    this.locksNextRead = true;
-  }
-
   /** The text to send. It throws for a read that would be stale even with locking clauses. */
   textFor(statement: AppStatement, appTransaction: number): string {
     const { text, values } = statement;
-    const { locksNextRead } = this;
-    this.locksNextRead = false;
     const code = codeOf(text, 'mysql');
     const own = accessOf(code);
     const stored = this.storedCode.accessThrough(text, code);
@@ -51,9 +44,6 @@ export class Snapshot {
     if (own.takesLock || stored.some((each) => each.takesLock)) this.noteLock();
     if (this.madeIn !== undefined) this.insertedLocks.noteWrite(statement);
     if (!reads || this.madeIn === appTransaction) return text;
-    // Two that held a shared lock would deadlock at their writes.
-    const exclusive = locksNextRead && withLockingClauses(text, code, 'FOR UPDATE');
-    if (exclusive && !readsInStoredCode) return exclusive;
     if (!this.isOlderThanLock) {
       if (!isOwnRead(values)) this.insertedLocks.noteStaleRead(text);
       return text;
