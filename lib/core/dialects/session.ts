@@ -52,9 +52,14 @@ export interface Session {
   /**
    * A named lock that the statement takes is held until the transaction ends, and no longer.
    * Statements with one `appTransaction` would have shared a transaction without the module. It is
-   * absent where the app has asked for one snapshot for the whole attempt.
+   * absent where the app has asked for one snapshot for the whole attempt. `leadsToUpdate` says that
+   * the app usually goes on to change the rows that the statement reads.
    */
-  execute(statement: AppStatement, appTransaction?: number): Promise<unknown>;
+  execute(
+    statement: AppStatement,
+    appTransaction?: number,
+    leadsToUpdate?: boolean,
+  ): Promise<unknown>;
   /** The app has taken a lock that no statement shows, and expects to see its last holder's writes. */
   noteLock?(): void;
   /** Whether the statement can end the transaction without saying so, as a procedure can. */

@@ -25,7 +25,7 @@ export class Sweeper implements OnApplicationBootstrap, OnModuleDestroy {
   ) {}
 
   onApplicationBootstrap(): void {
-    if (this.interval !== false) this.running = this.repeat(this.interval);
+    if (this.interval !== false) this.running ??= this.repeat(this.interval);
   }
 
   async onModuleDestroy(): Promise<void> {

@@ -30,6 +30,8 @@ const CLIENT_METADATA = 'microservices:is_client_instance';
 export class Publishers implements OnModuleInit, BeforeApplicationShutdown, OnApplicationShutdown {
   private readonly logger = new Logger('Idempotency');
   private readonly overrides = new Overrides();
+  /** Nest may run the hook twice, and assign a `@Client()` only in between. */
+  private readonly patched = new WeakSet<object>();
   /** The end of each attempt's sends, which go one after the other to keep their order. */
   private readonly sending = new Map<Attempt, Promise<void>>();
 
@@ -67,6 +69,8 @@ export class Publishers implements OnModuleInit, BeforeApplicationShutdown, OnAp
   }
 
   private patch(instance: object, publisher: Publisher): void {
+    if (this.patched.has(instance)) return;
+    this.patched.add(instance);
     for (const [name, hold] of Object.entries(publisher.methods)) {
       const method = Reflect.get(instance, name) as ((...args: unknown[]) => unknown) | undefined;
       if (!method) continue;

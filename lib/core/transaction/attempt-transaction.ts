@@ -66,7 +66,7 @@ export class AttemptTransaction {
     private readonly dialect: Dialect,
   ) {
     this.isolation = isolationOf(attempt.operation, dialect);
-    this.outdatedReads = new OutdatedReads(attempt.request, dialect.dataSource);
+    this.outdatedReads = new OutdatedReads(attempt.request, dialect.dataSource, attempt.operation);
   }
 
   async connect(): Promise<unknown> {
@@ -214,7 +214,9 @@ export class AttemptTransaction {
     const appTransaction = isolation.coversReads ? undefined : this.appTransaction;
     const withSettings =
       this.connection.settings?.around(statement, this.connection.queryBesidePool) ?? statement;
-    const execute = (): Promise<unknown> => session.execute(withSettings, appTransaction);
+    const leadsToUpdate = outdatedReads.leadsToUpdate(statement);
+    const execute = (): Promise<unknown> =>
+      session.execute(withSettings, appTransaction, leadsToUpdate);
     const send = session.mayEndTransaction?.(text)
       ? () => this.watchForEnd(session, execute, hadWork)
       : execute;

@@ -16,6 +16,12 @@ const RECENT_READS = 100;
 /** The module guards these with locks and versions of its own. */
 const OWN_TABLE = /idempotency_/;
 
+/** The texts of an operation's reads vary with the lengths of lists, so only so many are kept. */
+const MAX_TEXTS = 1000;
+
+/** For each operation, the text of the reads whose rows it has gone on to update or delete. */
+const readsBeforeUpdates = new WeakMap<object, Set<string>>();
+
 /** The reads of an attempt whose results its own writes have changed since. */
 export class OutdatedReads {
   /** Those of each attempt that has a transaction. */
@@ -35,6 +41,7 @@ export class OutdatedReads {
   constructor(
     readonly request: TrackedRequest,
     readonly dataSource: DataSource,
+    private readonly operation: object,
   ) {}
 
   /** Ask for it while the attempt is in `open`. */
@@ -60,13 +67,24 @@ export class OutdatedReads {
       const read = (each.description ??= describeRead(each.query));
       const isOutdated = read.tables.has(table) && changes((write ??= describeWrite(query)), read);
       if (isOutdated) this.tables.set(read.signature, table);
+      if (isOutdated && !write?.values) this.noteUpdateAfter(each.query);
       return !isOutdated;
     });
+  }
+
+  /** Whether the operation has ever followed such a read with an update of its rows. */
+  leadsToUpdate({ text }: Query): boolean {
+    return readsBeforeUpdates.get(this.operation)?.has(text) ?? false;
   }
 
   end(): void {
     this.hasEnded = true;
     OutdatedReads.open.delete(this);
     if (this.onEnd) detached(this.onEnd);
+  }
+
+  private noteUpdateAfter({ text }: Query): void {
+    const texts = readsBeforeUpdates.get(this.operation) ?? new Set();
+    if (texts.size < MAX_TEXTS) readsBeforeUpdates.set(this.operation, texts.add(text));
   }
 }

@@ -10,6 +10,7 @@ import {
   PrimaryGeneratedColumn,
 } from 'typeorm';
 import { describeEach, Gate, serverDatabases, until } from '../../support/index.js';
+import { barrier } from '../adoption/barrier.js';
 import { Counter, counterValue, playMany, useRoutes } from '../adoption/routes.js';
 import { type Handler, Note, type Stage } from '../transaction/stage.js';
 import { QUEUES } from './queues.js';
@@ -297,6 +298,21 @@ describeEach(serverDatabases, 'a request that finds a queue idle', (database) =>
     open.open();
 
     expect([(await holder).status, await statuses]).toEqual([201, Array(12).fill(201)]);
+  });
+
+  it('is served in a burst that reads and changes one row after another', async () => {
+    const [ids, allHaveLocked] = [[3, 4, 5, 6], barrier(4)];
+    await app.dataSource.manager.save(
+      Counter,
+      ids.map((id) => ({ id, value: 0 })),
+    );
+    const statuses = await playMany(app, '/attempt', 4, async ({ manager }, n) => {
+      await bump(manager, ids[n]);
+      await allHaveLocked();
+      await bump(manager, 1);
+    });
+
+    expect([statuses, await counterValue(app)]).toEqual([Array(4).fill(201), 4]);
   });
 
   it('is served in a burst of transfers both ways, with no queue at all', async () => {

@@ -12,7 +12,7 @@ const HAS_PARTS = /\b(?:UNION|EXCEPT|INTERSECT|TABLE)\b/i;
  * The read with a locking clause at the end of each of its queries, since one does not reach into a
  * subquery. `undefined` if that might not cover all that it reads. `code` is `codeOf(text)`.
  */
-export function withLockingClauses(text: string, code: string): string | undefined {
+export function withLockingClauses(text: string, code: string, clause: string): string | undefined {
   if (!ONE_SELECT.test(code) || HAS_PARTS.test(code)) return undefined;
   const length = code.includes(';') ? code.indexOf(';') : code.length;
   const ends = [...code.matchAll(/(?:^|\()\s*SELECT\b/gi)].map(({ index }) =>
@@ -28,6 +28,6 @@ export function withLockingClauses(text: string, code: string): string | undefin
 
   // On a line of its own, since a comment may stand before it.
   const addClause = (read: string, end: number): string =>
-    `${read.slice(0, end)}\nLOCK IN SHARE MODE${read.slice(end)}`;
+    `${read.slice(0, end)}\n${clause}${read.slice(end)}`;
   return unlocked.sort((a, b) => b - a).reduce(addClause, text.slice(0, length));
 }

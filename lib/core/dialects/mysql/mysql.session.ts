@@ -121,11 +121,17 @@ export class MysqlSession implements BatchSession {
     await this.send(raw(command));
   }
 
-  async execute(statement: AppStatement, appTransaction?: number): Promise<unknown> {
+  async execute(
+    statement: AppStatement,
+    appTransaction?: number,
+    leadsToUpdate = false,
+  ): Promise<unknown> {
     const parts = statementsOf(statement.text, 'mysql');
     this.hasAppSettings ||= parts.some((part) => CHANGES_SESSION.test(part));
     const sharesSnapshot = this.level === 'REPEATABLE READ' && appTransaction !== undefined;
-    const text = sharesSnapshot ? this.snapshot.textFor(statement, appTransaction) : statement.text;
+    const text = sharesSnapshot
+      ? this.snapshot.textFor(statement, appTransaction, leadsToUpdate)
+      : statement.text;
     if (NAMED_LOCK.test(statement.text)) {
       this.hasNamedLocks = true;
       await keepNamedLocks(this.connection, statement);

@@ -33,7 +33,7 @@ export class Snapshot {
   }
 
   /** The text to send. It throws for a read that would be stale even with locking clauses. */
-  textFor(statement: AppStatement, appTransaction: number): string {
+  textFor(statement: AppStatement, appTransaction: number, leadsToUpdate: boolean): string {
     const { text, values } = statement;
     const code = codeOf(text, 'mysql');
     const own = accessOf(code);
@@ -49,7 +49,9 @@ export class Snapshot {
       return text;
     }
 
-    const locking = readsInStoredCode ? undefined : withLockingClauses(text, code);
+    // Two attempts that shared the lock on a row would deadlock at their updates.
+    const clause = leadsToUpdate ? 'FOR UPDATE' : 'LOCK IN SHARE MODE';
+    const locking = readsInStoredCode ? undefined : withLockingClauses(text, code, clause);
     if (locking) return locking;
     if (isOwnRead(values)) return text;
     const where = readsInStoredCode

@@ -30,10 +30,13 @@ function callWith(propagation: unknown, call: () => unknown): unknown {
 /** Learns of `REQUIRES_NEW` from @nestjs-cls/transactional, whose decorator calls `withTransaction`. */
 export class TransactionHosts implements OnModuleInit, OnApplicationShutdown {
   private readonly overrides = new Overrides();
+  private hasStarted = false;
 
   constructor(private readonly discovery: DiscoveryService) {}
 
   onModuleInit(): void {
+    if (this.hasStarted) return;
+    this.hasStarted = true;
     for (const { metatype, instance } of this.discovery.getProviders()) {
       const prototype = Object(metatype?.prototype) as object;
       if (!HOST_METHODS.every((method) => method in prototype)) continue;
