@@ -16,6 +16,7 @@ import { EffectTraces } from '../worker/effect-traces.js';
 import { HandlerRegistry } from '../worker/handler.registry.js';
 import { AttemptEffects } from './attempt-effects.js';
 import type { EnqueueOptions } from './enqueue.options.js';
+import { RunnerTurns } from './runner-turns.js';
 
 /** No real operation's name: sweeping an entry shortens how far back its operation's ledger reaches. */
 const WITHOUT_ATTEMPT = { operation: 'EffectOutbox.enqueue', retention: 24 * 60 * 60 * 1000 };
@@ -23,6 +24,8 @@ const WITHOUT_ATTEMPT = { operation: 'EffectOutbox.enqueue', retention: 24 * 60 
 /** Puts a new effect into the transaction that it is to commit with. */
 @Injectable()
 export class EffectWriter {
+  private readonly turns = new WeakMap<QueryRunner, RunnerTurns>();
+
   constructor(
     private readonly database: Database,
     private readonly time: RecentTime,
@@ -92,9 +95,18 @@ export class EffectWriter {
       for (const insert of this.statements.insertWithoutRival(editable))
         await database.query(insert, runner);
     };
+    // SQLite's runners share one connection, on which each savepoint takes its turn.
+    const runner = database.dialect.shared ? undefined : manager?.queryRunner;
     if (!manager) await database.transaction(write);
-    else if (manager.queryRunner?.isTransactionActive) await write(manager.queryRunner);
+    else if (runner) await this.turnsOf(runner).run(write);
     else await manager.transaction(({ queryRunner }) => write(queryRunner as QueryRunner));
     return key;
+  }
+
+  /** One statement reserves a place in a sequence and the next reads it, so none may come between. */
+  private turnsOf(runner: QueryRunner): RunnerTurns {
+    const turns = this.turns.get(runner) ?? new RunnerTurns(runner);
+    this.turns.set(runner, turns);
+    return turns;
   }
 }

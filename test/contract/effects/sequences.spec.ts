@@ -6,6 +6,7 @@ import {
 } from 'nestjs-typeorm-idempotency';
 import { sweep } from 'nestjs-typeorm-idempotency/testing';
 import { setImmediate } from 'node:timers/promises';
+import { In, type EntityManager } from 'typeorm';
 import {
   databases,
   describeEach,
@@ -114,6 +115,71 @@ describeEach(databases, 'a sequence', (database) => {
 
   it.each([[''], [null], [{ id: 1 }], [1.5]])('refuses the sequence %j', async (sequence) => {
     await expect(enqueue('never', sequence)).rejects.toThrow('"sequence" of effect "list"');
+  });
+});
+
+describeEach(databases, 'calls of enqueue() that overlap on one connection', (database) => {
+  const app = useApp({ database }, {});
+  const NUMBERS = [1, 2, 3, 4, 5];
+  const enqueue = async (name: string, manager: EntityManager, options = {}) =>
+    (await app.nest.get(EffectOutbox).enqueue(name, null, { manager, sequence: 's', ...options }))
+      .key;
+  /** How far each effect is behind the first of its sequence. */
+  async function placesOf(keys: string[]) {
+    expect(await app.count('IdempotencyEffect', { id: In(keys) })).toBe(keys.length);
+    const rows = await Promise.all(keys.map((key) => rowOf(app, key)));
+    const positions = rows.map(({ sequencePosition }) => Number(sequencePosition));
+    return positions.map((position) => position - Math.min(...positions));
+  }
+
+  it('take their places in the order of the calls, even if one must first read the time', async () => {
+    const keys = await app.dataSource.transaction((manager) =>
+      Promise.all(NUMBERS.map((n) => enqueue('together', manager, { delay: n === 2 ? 1 : 0 }))),
+    );
+
+    expect(await placesOf(keys)).toEqual([0, 1, 2, 3, 4]);
+  });
+
+  it('do so on a query runner that is in no transaction', async () => {
+    const runner = app.dataSource.createQueryRunner();
+    const keys = await Promise.all(NUMBERS.map(() => enqueue('bare', runner.manager))).finally(() =>
+      runner.release(),
+    );
+
+    expect(await placesOf(keys)).toEqual([0, 1, 2, 3, 4]);
+    await app.expectNothingHeld();
+  });
+
+  it('share no place with a call in a nested transaction', async () => {
+    const keys = await app.dataSource.transaction(async (manager) => {
+      const outer = Promise.all(NUMBERS.map(() => enqueue('nested', manager)));
+      const inner: string[] = [];
+      while (inner.length < 5) inner.push(await manager.transaction((it) => enqueue('nested', it)));
+      return [...(await outer), ...inner];
+    });
+
+    expect(new Set(await placesOf(keys)).size).toBe(10);
+  });
+
+  describe.each([['s'], [undefined]])('in the sequence %s', (sequence) => {
+    it.each(['transaction', 'savepoint'])('roll back with a %s that fails early', async (kind) => {
+      const name = `${kind} ${sequence}`;
+      const entries = await app.count('IdempotencyEntry');
+      let calls: Promise<string>[] = [];
+      const fail = (manager: EntityManager) => {
+        calls = NUMBERS.map(() => enqueue(name, manager, { sequence }));
+        return Promise.all([...calls, Promise.reject(new Error('Out of stock.'))]);
+      };
+      const failIn = async (manager: EntityManager) => {
+        await expect(manager.transaction(fail)).rejects.toThrow('Out of stock.');
+        await Promise.allSettled(calls);
+      };
+      if (kind === 'savepoint') await app.dataSource.transaction(failIn);
+      else await failIn(app.dataSource.manager);
+
+      expect(await app.count('IdempotencyEffect', { name })).toBe(0);
+      expect(await app.count('IdempotencyEntry')).toBe(entries);
+    });
   });
 });
 
