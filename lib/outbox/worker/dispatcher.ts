@@ -58,9 +58,10 @@ export class Dispatcher implements OnModuleInit {
     this.handlers.all();
   }
 
+  /** Some versions of Nest run a microservice's hooks twice, so a second call does nothing. */
   async start(): Promise<void> {
     const { settings, services } = this;
-    if (!this.tables.exist) return;
+    if (this.checker || !this.tables.exist) return;
     for (const handler of settings ? this.handlers.all() : []) {
       const worker = new Worker(handler, settings as WorkerSettings, services);
       this.workers.set(handler.name, worker);

@@ -1,5 +1,6 @@
 import { Global, Inject, Injectable, Module } from '@nestjs/common';
-import { NestFactory } from '@nestjs/core';
+import { ModulesContainer, NestFactory } from '@nestjs/core';
+import { ClientProxyFactory } from '@nestjs/microservices';
 import { TypeOrmModule } from '@nestjs/typeorm';
 import {
   EffectHandler,
@@ -12,6 +13,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connectionOptions } from '../../support/database.js';
 import {
   describeEach,
+  Gate,
   serverDatabases,
   sqljsOnly,
   startApp,
@@ -19,6 +21,12 @@ import {
   useApp,
 } from '../../support/index.js';
 import { capturingLogger } from '../../support/logs.js';
+
+/** Runs the hooks of the boot once more, as `init()` of a microservice does in some versions of Nest. */
+async function bootAgain(nest) {
+  await nest.callInitHook();
+  await nest.callBootstrapHook();
+}
 
 describeEach(serverDatabases.slice(0, 1), 'a worker and the life of its app', (database) => {
   const app = useApp({ database }, {});
@@ -76,10 +84,17 @@ describeEach(serverDatabases.slice(0, 1), 'a worker and the life of its app', (d
     return NestFactory.createApplicationContext(WorkerModule, { logger: capturingLogger });
   }
 
+  async function startTwice(sent: number[]) {
+    const worker = await startStandalone(sent, false);
+    await bootAgain(worker);
+    return worker;
+  }
+
   it.each([
     ['an HTTP app', startHttpApp],
     ['a standalone worker', (sent) => startStandalone(sent, false)],
     ['a standalone worker whose client is global', (sent) => startStandalone(sent, true)],
+    ['a worker whose hooks run twice', startTwice],
   ])('sends 200 mails once each, across the boot and a deploy of %s', async (key, start) => {
     const mails = Array.from({ length: 200 }, (_, index) => index);
     await app.nest
@@ -99,6 +114,51 @@ describeEach(serverDatabases.slice(0, 1), 'a worker and the life of its app', (d
     await until(() => sent.length >= 200, 40_000).finally(() => next.close());
     expect(sent.sort((a, b) => a - b)).toEqual(mails);
     expect(await app.nest.get(EffectOutbox).stats()).toEqual([]);
+  });
+});
+
+describeEach(sqljsOnly, 'an app whose hooks run twice', (database) => {
+  it('runs one sweep at a time', async () => {
+    const app = await startApp({ database }, { idempotency: { sweepInterval: 10 } });
+    const hold = new Gate();
+    try {
+      await bootAgain(app.nest);
+      // The package does not export its class.
+      const sweeper = [...app.nest.get(ModulesContainer).values()]
+        .flatMap(({ providers }) => [...providers.values()])
+        .find(({ name }) => name === 'Sweeper')!.instance as { sweep(): Promise<void> };
+      const sweep = jest.spyOn(sweeper, 'sweep').mockImplementation(() => hold.pass());
+      await hold.reached;
+      await sleep(200);
+
+      expect(sweep).toHaveBeenCalledTimes(1);
+    } finally {
+      hold.open();
+      await app.close();
+    }
+  });
+
+  it('wraps the methods of other packages once', async () => {
+    class TransactionHost {
+      withTransaction() {}
+      withoutTransaction() {}
+      isTransactionActive() {}
+    }
+    const client = ClientProxyFactory.create({});
+    const providers = [TransactionHost, { provide: 'client', useValue: client }];
+    const app = await startApp({ database }, { providers });
+    const wrappers = () => [
+      Object.getOwnPropertyDescriptor(client, 'emit')!.value,
+      Object.getOwnPropertyDescriptor(app.nest.get(TransactionHost), 'withTransaction')!.value,
+    ];
+    try {
+      const first = wrappers();
+      await bootAgain(app.nest);
+
+      expect(wrappers().map((each, index) => each === first[index])).toEqual([true, true]);
+    } finally {
+      await app.close();
+    }
   });
 });
 
