@@ -8,7 +8,7 @@ import { LedgerTables } from '../storage/ledger-tables.js';
 import type { Span } from './matching.js';
 import { SearchIndex, type TermHit } from './search-index.js';
 import { spellingsOf, type Phrase, type SearchText } from './search-text.js';
-import { idFormOf, isName, termOfId, termsOfName, wordsOf } from './words.js';
+import { idFormOf, isName, termsOfId, termsOfName, wordsOf } from './words.js';
 
 /** How many entries one term gives, and one exact id. */
 const MAX_TERM_HITS = 1000;
@@ -120,10 +120,10 @@ export class Candidates {
 
 /** A name that is matched whole comes apart from the longer ones, which could crowd it out. */
 function rangesOf(words: readonly string[]): Range[] {
-  const id = termOfId(idFormOf(words));
+  const ids = termsOfId(words).map((term): Range => [term, term]);
   const joined = words.join('');
-  if (!isName(joined)) return [[id, id]];
+  if (!isName(joined)) return ids;
   const [own, highest] = termsOfName(joined);
   const longer: Range[] = own === highest ? [] : [[own, highest]];
-  return [[id, id], [own, own], ...longer];
+  return [...ids, [own, own], ...longer];
 }

@@ -1,7 +1,16 @@
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import { wasRefused } from '../status/derived-columns.js';
-import { idFormOf, isName, termOfId, termsOfName, wordsOf } from './words.js';
+import {
+  groupedFormOf,
+  idFormOf,
+  isAmount,
+  isName,
+  namesOf,
+  termsOfId,
+  termsOfName,
+  wordsOf,
+} from './words.js';
 
 /** A part of an operation that some of a search's words have matched. */
 export interface SearchMatch {
@@ -44,23 +53,27 @@ export function fieldsOf(
 
 /** The terms under which the fields are indexed. An operation's name only narrows a search. */
 export function termsOf(fields: readonly SearchMatch[]): Set<string> {
-  const terms = new Set<string>();
-  for (const { field, value } of fields) {
-    if (field === 'operation') continue;
-    const words = wordsOf(value);
-    if (field !== 'title' && words.length > 0) terms.add(termOfId(idFormOf(words)));
-    if (field !== 'title' && field !== 'account') continue;
-    for (const word of words) {
-      if (isName(word)) terms.add(termsOfName(word)[0]);
-      else if (field === 'title') terms.add(termOfId(idFormOf([word])));
-    }
-  }
-  return terms;
+  return new Set(fields.flatMap(termsOfField));
+}
+
+function termsOfField({ field, value }: SearchMatch): string[] {
+  const words = wordsOf(value);
+  if (field === 'operation' || words.length === 0) return [];
+  if (field !== 'title' && field !== 'account') return termsOfId(words);
+  // Each name alone, and run together with the next ones, as "De Luca" may be typed.
+  const names = namesOf(words)
+    .flatMap((run) => [run[0] as string, run.join('')])
+    .map((name) => termsOfName(name)[0]);
+  if (field === 'account') return [...termsOfId(words), ...names];
+  const numbers = words.filter((word) => !isName(word));
+  return [...numbers.flatMap((number) => termsOfId([idFormOf([number])])), ...names];
 }
 
 /** Some neighbouring words of a search, in the forms in which they are compared. */
 interface Run extends Pick<Span, 'start' | 'end'> {
-  readonly idForm: string;
+  /** Not set if one is an amount: "20.00" is not order 2000. */
+  readonly idForm?: string;
+  readonly groupedForm: string;
   /** Set if they have only letters. */
   readonly name?: string;
   /** Set for one word with a digit. */
@@ -78,7 +91,8 @@ export class Matcher {
         const joined = typed.join('');
         const name = isName(joined) ? joined : undefined;
         const number = !name && typed.length === 1 ? numberOf(joined) : undefined;
-        this.runs.push({ start, end, idForm: idFormOf(typed), name, number });
+        const idForm = typed.some(isAmount) ? undefined : idFormOf(typed);
+        this.runs.push({ start, end, idForm, groupedForm: groupedFormOf(typed), name, number });
       }
     }
   }
@@ -108,15 +122,16 @@ export class Matcher {
   private spansOf({ field, value }: SearchMatch): Span[] {
     const own = wordsOf(value);
     const isTitle = field === 'title';
-    const whole = isTitle ? undefined : idFormOf(own);
+    const [whole, grouped] = [idFormOf(own), groupedFormOf(own)];
     const hasNames = isTitle || field === 'account' || field === 'operation';
+    const names = hasNames ? namesOf(own) : [];
     // The digits in an account's id are no number of their own.
     const numbers = isTitle ? own.map(numberOf) : [];
     const spans: Span[] = [];
-    for (const { start, end, idForm, name, number } of this.runs) {
+    for (const { start, end, idForm, groupedForm, name, number } of this.runs) {
       const found =
-        idForm === whole ||
-        (name && hasNames && findName(own, name)) ||
+        (!isTitle && (idForm === whole || groupedForm === grouped)) ||
+        (name && findName(names, name)) ||
         (number && own[numbers.indexOf(number)]);
       if (found) spans.push({ field, value: isTitle ? String(found) : value, start, end });
     }
@@ -126,16 +141,18 @@ export class Matcher {
 
 /** An amount differs from the id that has its digits. */
 function numberOf(word: string): string {
-  return idFormOf([word]) + (word.includes('.') ? '.' : '');
+  return idFormOf([word]) + (isAmount(word) ? '.' : '');
 }
 
 /** The words of a text that a name matches: "mcdonald" matches "Mc Donald", and "mcd" "McDonald". */
-function findName(text: readonly string[], name: string): string | undefined {
-  for (const [index, word] of text.entries()) {
-    if (word.startsWith(name)) return word;
-    if (!name.startsWith(word)) continue;
-    const next = text[index + 1] ?? '';
-    if ((word + next).startsWith(name)) return `${word} ${next}`;
+function findName(names: readonly string[][], name: string): string | undefined {
+  for (const run of names) {
+    let joined = '';
+    for (const [index, word] of run.entries()) {
+      joined += word;
+      if (joined.startsWith(name)) return run.slice(0, index + 1).join(' ');
+      if (!name.startsWith(joined)) break;
+    }
   }
   return undefined;
 }

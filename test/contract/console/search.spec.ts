@@ -163,6 +163,94 @@ describeEach(databases, "the console's search box", (database) => {
   });
 });
 
+describeEach(databases, 'what a search forgives', (database) => {
+  const desk = useDesk({ database }, { idempotency: { console: CONSOLE, sweepInterval: false } });
+  const orders = [
+    { id: '2026-0042' },
+    { id: '202642' },
+    { id: 'INV-2026-007' },
+    { id: '2025-9' },
+    { id: 'R-31.07' },
+    { id: '11', title: 'Maria De Luca' },
+    { id: '12', title: 'Ron Mc Donald' },
+    { id: '13', title: 'Jan van der Berg' },
+    { id: '14', account: 'Marie-Claire Le Roux' },
+    { id: '15', title: 'Søren Łukasz' },
+    { id: '16', title: 'Ayşe Yılmaz, Strauß' },
+    { id: '17', title: 'Þóra Đorđević, Lætitia Weiss, Οδυσσέας' },
+    { id: '18', title: 'Basket, 20.00 EUR' },
+    { id: '19', title: 'Basket, 1,234.50 EUR' },
+    { id: '2000' },
+    { id: '182000' },
+    { id: '123450' },
+  ];
+  const searches: Record<string, Record<string, string[]>> = {
+    'the zeros before each number of an id': {
+      '2026-0042': ['2026-0042'],
+      '20260042': ['2026-0042'],
+      '2026-42': ['202642', '2026-0042'],
+      '202642': ['202642'],
+      'inv 2026 7': ['INV-2026-007'],
+      inv2026007: ['INV-2026-007'],
+      '2025/009': ['2025-9'],
+      'r 31 7': ['R-31.07'],
+      'r31.07': ['R-31.07'],
+      'r 31.07': ['R-31.07'],
+      r3107: ['R-31.07'],
+    },
+    'the spaces in a name': {
+      deluca: ['11'],
+      mariadeluca: ['11'],
+      mcdonald: ['12'],
+      mcd: ['12'],
+      vanderberg: ['13'],
+      leroux: ['14'],
+      marieclaire: ['14'],
+      delucas: [],
+    },
+    'letters that a keyboard lacks': {
+      soren: ['15'],
+      lukasz: ['15'],
+      YILMAZ: ['16'],
+      Yılmaz: ['16'],
+      STRAUSS: ['16'],
+      'thora dordevic laetitia': ['17'],
+      WEIẞ: ['17'],
+      ΟΔΥΣ: ['17'],
+    },
+    'how an amount is written, and takes it for no id': {
+      '20.00': ['18'],
+      '20,00': ['18'],
+      '18 20.00': ['18'],
+      '2000': ['2000'],
+      '1234.50': ['19'],
+      '1,234.50': ['19'],
+      '1.234,50': ['19'],
+    },
+  };
+
+  beforeAll(async () => {
+    for (const [n, { account = 'u', ...json }] of orders.entries())
+      await desk.order(`key${n}x`, json, { account });
+  });
+
+  describe.each(['before', 'after'])('%s the sweeper has indexed the orders', (when) => {
+    beforeAll(async () => {
+      if (when === 'after') await sweep(desk.app.nest);
+      expect(await desk.app.count('IdempotencyEntry', { isIndexed: 1 })).toBe(
+        when === 'after' ? orders.length : 0,
+      );
+    });
+
+    it.each(Object.keys(searches))('forgives %s', async (kind) => {
+      const found: Record<string, string[]> = {};
+      for (const q of Object.keys(searches[kind])) found[q] = (await desk.search({ q })).ids;
+
+      expect(found).toEqual(searches[kind]);
+    });
+  });
+});
+
 describeEach(sqljsOnly, 'a search among encrypted titles', (database) => {
   const encryption = { keys: ['a secret that is long enough for this test'] };
   const desk = useDesk({ database }, { idempotency: { console: CONSOLE, encryption } });
