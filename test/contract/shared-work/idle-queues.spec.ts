@@ -307,6 +307,7 @@ describeEach(serverDatabases, 'a request that finds a queue idle', (database) =>
       ids.map((id) => ({ id, value: 0 })),
     );
     const statuses = await playMany(app, '/attempt', 4, async ({ manager }, n) => {
+      await audit(`${n}`)(manager);
       await bump(manager, ids[n]);
       await allHaveLocked();
       await bump(manager, 1);
