@@ -39,8 +39,10 @@ export function checkedAccount(value: unknown): string {
   return required(accountIn(value));
 }
 
+/** On Fastify, Nest's middleware is given the raw request, and sets the user there. */
 export function userOf(request: unknown): unknown {
-  return (request as { user?: unknown } | null | undefined)?.user;
+  const { user, raw } = Object(request) as { user?: unknown; raw?: { user?: unknown } };
+  return user ?? raw?.user;
 }
 
 export function userIdOf(user: unknown): unknown {

@@ -1,7 +1,7 @@
 // Which headers and fields say for whom a request acts, judged by their names.
 
 const SUBJECTS =
-  'tenant|tenancy|org|organi[sz]ation|account|work-?space|company|business|merchant|team|project|' +
+  'tenant|tenancy|org|organi[sz]ation|(?:sub)?account|work-?space|company|business|merchant|team|project|' +
   'store|shop|site|brand|branch|partner|customer|seller|vendor|realm|environment|env|' +
   'on-?behalf-?of|act(?:ing)?-?as|run-?as|sudo|impersonat(?:e|ed|ing|ion|or)(?:-user|-by)?|' +
   'dry-?run|validate-?only|simulate|preview|sandbox|test-?mode|live-?mode';
@@ -19,16 +19,22 @@ const CHANGING_HEADER = new RegExp(
     'ip|agent|version)(?:id)?(?:-|$)',
 );
 const CREDENTIAL_HEADER = new RegExp(
-  '^(?:x-)?(?:authorization|token)$|(?:^|-)(?:user|username|(?:user|client|consumer)-?id)$|' +
-    '(?:api|app|access|auth|admin|client|service|secret|subscription|private)-?(?:key|token|secret)$',
+  '^(?:x-)?(?:authorization|token|jwt|session)$|' +
+    '(?:^|-)(?:user|username|(?:user|client|consumer|session)-?id|(?:user|id)-?token)$|' +
+    '(?:api|app|access|auth|admin|client|service|secret|session|functions|subscription|private)' +
+    '-?(?:key|token|secret)(?:-(?:id|v\\d+))?$',
 );
+const CREDENTIAL_COOKIE = /sess|token|auth|jwt|(?:^|-)sid(?:-|$)/;
+/** Analytics scripts and guards against forgery renew these between a request and its retry. */
+const CHANGING_COOKIE =
+  /[cx]srf|^(?:hj|ai|ga|pk|ph|amp|mp|sp|ajs|dd|intercom|aws-waf)-|^stripe-sid/;
 
 const CLAIM = /^(?:iss|tid|act)$/;
 /** The user's id at a payment provider, which the first payment itself often fills in. */
 const PROVIDER_FIELD =
   /^(?:stripe|paypal|braintree|adyen|paddle|mollie|razorpay|square|chargebee|payment|payout|bank)-/;
 const GROUP_OF_FIELDS =
-  /(?:^|-)(?:claims|payload|metadata|attributes|firebase|data|data-values|doc|props|profile|session|context|membership|user)$/;
+  /(?:^|-)(?:claims|payload|metadata|attributes|firebase|data|data-values|doc|props|profile|session|context|membership|member|employee|identity|auth|token|user)$/;
 
 /** Callers choose the names of headers, so only so many are remembered. */
 const MAX_REMEMBERED = 1000;
@@ -43,6 +49,10 @@ export const isSubjectHeader = classifyOnce((words) => {
 
 /** These count only for a guest, since nothing else says who that is. */
 export const isCredentialHeader = classifyOnce((words) => CREDENTIAL_HEADER.test(words));
+
+export const isCredentialCookie = classifyOnce(
+  (words) => CREDENTIAL_COOKIE.test(words) && !CHANGING_COOKIE.test(words),
+);
 
 /** A `group`, such as a token's `claims`, holds further fields. */
 export const kindOfUserField = classifyOnce((words): 'subject' | 'group' | 'other' => {

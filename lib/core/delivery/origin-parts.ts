@@ -4,23 +4,10 @@ import { isPromise } from 'node:util/types';
 import { digestContent } from '../../protocol/fingerprint.js';
 import type { Operation } from '../operation/operation.js';
 import type { OriginParts } from '../operation/origin.js';
-import { hexOfObjectId, userIdOf, userOf } from './account.js';
+import { userOf } from './account.js';
 import { headerOf, type HeaderFields } from './header-fields.js';
-import { isCredentialHeader, isSubjectHeader, kindOfUserField } from './origin-names.js';
-
-/** What tells one user or tenant from another where it has none of the usual ids. */
-const OTHER_IDS = [
-  'uuid',
-  'oid',
-  'value',
-  'slug',
-  'key',
-  'code',
-  'email',
-  'username',
-  'login',
-  'name',
-];
+import { isCredentialCookie, isCredentialHeader, isSubjectHeader } from './origin-names.js';
+import { identityOfUser, tenantsOfUser, textOf } from './user-fields.js';
 
 export type OriginTerms = Pick<Operation, 'origin' | 'account' | 'address' | 'isForGuests'> &
   Partial<Pick<Operation, 'handlerKind' | 'header'>>;
@@ -42,7 +29,11 @@ export function originPartsOf(
     ? partsFromOption(terms.origin(request, context))
     : defaultParts(terms, request, headers);
   // These stand in for the account that the request lacks, so no option replaces them.
-  if (terms.isForGuests) addHeaders(parts, terms, headers, isCredentialHeader);
+  if (terms.isForGuests) {
+    add(parts, 'user', identityOfUser(userOf(request)));
+    addHeaders(parts, terms, headers, isCredentialHeader);
+    addCredentialCookies(parts, headers);
+  }
   return parts;
 }
 
@@ -52,9 +43,8 @@ function defaultParts(terms: OriginTerms, request: unknown, headers: HeaderField
   addHeaders(parts, terms, headers, isSubjectHeader);
 
   const user = userOf(request);
-  if (terms.account === 'anonymous') add(parts, 'user', identityOf(user));
-  addUserFields(parts, 'user', user);
-  return parts;
+  if (terms.account === 'anonymous') add(parts, 'user', identityOfUser(user));
+  return Object.assign(parts, tenantsOfUser(user));
 }
 
 function addHttpAddress(parts: OriginParts, request: HttpAddress, headers: HeaderFields): void {
@@ -103,49 +93,11 @@ function addHeaders(
   }
 }
 
-function addUserFields(parts: OriginParts, path: string, fields: unknown, depth = 0): void {
-  if (typeof fields !== 'object' || fields === null || depth > 2) return;
-  for (const name of [...Object.keys(fields), ...inheritedIdsOf(fields)]) {
-    const kind = kindOfUserField(name);
-    if (kind === 'other') continue;
-    const value = fieldOf(fields, name);
-    const identity = kind === 'subject' ? identityOf(value) : undefined;
-    if (identity) add(parts, `${path}.${name}`, identity);
-    else addUserFields(parts, `${path}.${name}`, value, depth + 1);
+function addCredentialCookies(parts: OriginParts, headers: HeaderFields): void {
+  for (const cookie of headerOf(headers, 'cookie')?.split(';') ?? []) {
+    const [name = '', ...value] = cookie.trim().split('=');
+    if (isCredentialCookie(name)) add(parts, `cookie ${name}`, value.join('='));
   }
-}
-
-/** A class may have `tenantId` as a getter. One named `tenant` may be a lazy relation, and query. */
-function inheritedIdsOf(value: object): string[] {
-  const prototype = Object.getPrototypeOf(value) as object | null;
-  if (!prototype || prototype === Object.prototype) return [];
-  const ids = Object.getOwnPropertyNames(prototype).filter((name) => /id$/i.test(name));
-  return [...ids, ...inheritedIdsOf(prototype)];
-}
-
-/** A getter may throw where its relation was not loaded. */
-function fieldOf(fields: object, name: string): unknown {
-  try {
-    return Reflect.get(fields, name);
-  } catch {
-    return undefined;
-  }
-}
-
-/** Of an entity only its id counts, since the request may change the rest. Of a list nothing does. */
-function identityOf(value: unknown): string | undefined {
-  const own = textOf(value);
-  if (own !== undefined || typeof value !== 'object' || value === null) return own;
-  const others = OTHER_IDS.map((name) => fieldOf(value, name));
-  return [userIdOf(value), ...others].map(textOf).find(Boolean);
-}
-
-function textOf(value: unknown): string | undefined {
-  if (typeof value === 'string') return value;
-  if (typeof value === 'number' || typeof value === 'bigint' || value === true)
-    return String(value);
-  if (Buffer.isBuffer(value)) return value.toString('hex');
-  return value ? hexOfObjectId(value) : undefined;
 }
 
 /** Each member of a plain object is a part, so that a refusal can name it. */

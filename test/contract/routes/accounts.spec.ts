@@ -1,4 +1,12 @@
-import { Controller, type ExecutionContext, Post, UnauthorizedException } from '@nestjs/common';
+import {
+  Controller,
+  type ExecutionContext,
+  type MiddlewareConsumer,
+  Module,
+  type NestModule,
+  Post,
+  UnauthorizedException,
+} from '@nestjs/common';
 import { APP_GUARD } from '@nestjs/core';
 import { Idempotent } from 'nestjs-typeorm-idempotency';
 import { randomUUID } from 'node:crypto';
@@ -37,12 +45,25 @@ class Shop {
 const userFromHeader = {
   canActivate(context: ExecutionContext) {
     const request = context.switchToHttp().getRequest();
-    request.user = JSON.parse(request.headers['x-claims'] ?? 'null', (name, value) =>
+    if (!request.headers['x-claims']) return true;
+    request.user = JSON.parse(request.headers['x-claims'], (name, value) =>
       name === '_id' ? { toHexString: () => value } : value,
     );
     return true;
   },
 };
+
+@Module({})
+class SignIn implements NestModule {
+  configure(consumer: MiddlewareConsumer) {
+    const signIn = (request, _response, next) => {
+      const id = request.headers['x-signed-in'];
+      if (id) request.user = { id };
+      next();
+    };
+    consumer.apply(signIn).forRoutes(Shop);
+  }
+}
 
 const as = (user: object) => ({ headers: { 'x-claims': JSON.stringify(user) } });
 
@@ -50,6 +71,7 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
   const app = useApp(target, {
     entities: [Order],
     controllers: [Shop],
+    imports: [SignIn],
     providers: [Orders, { provide: APP_GUARD, useValue: userFromHeader }],
     idempotency: { everyRoute: true, routes: { path: 'i', guards: [] } },
   });
@@ -77,11 +99,31 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
   });
 
   it.each([
-    ...['authorization', 'x-api-key', 'x-rapidapi-key', 'x-client-secret', 'x-token'].map(
-      (name) => [`header ${name}`, ...['a', 'b'].map((value) => ({ headers: { [name]: value } }))],
-    ),
+    ...[
+      'authorization',
+      'x-api-key',
+      'x-rapidapi-key',
+      'x-client-secret',
+      'x-token',
+      'x-session-token',
+      'x-session-id',
+      'x-id-token',
+      'x-jwt',
+      'x-api-key-v2',
+      'x-functions-key',
+    ].map((name) => [
+      `header ${name}`,
+      ...['a', 'b'].map((value) => ({ headers: { [name]: value } })),
+    ]),
     ['header x-api-key', { headers: { 'x-api-key': 'a' } }, {}],
     ['user', as({ email: 'a@example.test' }), as({ email: 'b@example.test' })],
+    ['user', as({ user_id: 1, name: 'Ann' }), as({ user_id: 2, name: 'Ann' })],
+    ['user', as({ claims: { sub: 'a' } }), as({ claims: { sub: 'b' } })],
+    ['user', as({ badge: 1, role: { id: 1 } }), as({ badge: 2, role: { id: 1 } })],
+    ...['refresh_token', 'connect.sid', '__Host-session'].map((name) => [
+      `cookie ${name}`,
+      ...['a', 'b'].map((value) => ({ headers: { cookie: `theme=dark; ${name}=${value}` } })),
+    ]),
   ] as [string, Call, Call][])("is bound to a guest's %s", async (differs, own, other) => {
     const key = randomUUID();
     const [first, retry] = [await send(key, own), await send(key, own)];
@@ -92,6 +134,30 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
     expect(await statusOf(key, other)).toMatchObject(refusal);
     expect((await statusOf(key, own)).state).toBe('completed');
     expect(await app.count(Order)).toBe(1);
+  });
+
+  it.each<[Call, Call]>([
+    [as({ userID: 1, balance: 5 }), as({ userID: 1, balance: 4 })],
+    [as({ badge: 1, iat: 1 }), as({ iat: 2, badge: 1 })],
+    ['sid=a; _ga=1; XSRF-TOKEN=1; ai_session=1', '_hjSession_7=2; sid=a; XSRF-TOKEN=2'].map(
+      (cookie) => ({ headers: { cookie } }),
+    ) as [Call, Call],
+  ])('replays to a guest whose retry differs only as real ones do: %j', async (first, retry) => {
+    const key = randomUUID();
+    await send(key, first);
+
+    expect([(await send(key, retry)).replayed, await app.count(Order)]).toEqual([true, 1]);
+  });
+
+  it("belongs to the user that Nest's middleware has set", async () => {
+    const key = randomUUID();
+    const replies = [];
+    for (const name of ['ann', 'ann', 'bob']) {
+      replies.push(await send(key, { headers: { 'x-signed-in': name } }));
+    }
+
+    expect(replies.map(({ replayed }) => replayed)).toEqual([false, true, false]);
+    expect(await app.count(Order)).toBe(2);
   });
 
   it("is refused if it is a guest's and short, and without an account on a named route", async () => {

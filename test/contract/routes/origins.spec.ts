@@ -108,6 +108,7 @@ const ELSEWHERE: (readonly [differs: string, own: Place, other: Place])[] = [
     'x_org_id',
     'openai-organization',
     'stripe-account',
+    'x-subaccount-id',
     'x-workspace',
     'x-on-behalf-of',
     'x-shopify-shop-domain',
@@ -123,6 +124,12 @@ const ELSEWHERE: (readonly [differs: string, own: Place, other: Place])[] = [
   ['user.claims.tid', user({ claims: { tid: 'a' } }), user({ claims: { tid: 'b' } })],
   ['user.session.orgId', user({ session: { orgId: 1 } }), user({ session: { orgId: 2 } })],
   ['user.tenant.tenantId', user({ tenant: { tenantId: 1 } }), user({ tenant: { tenantId: 2 } })],
+  ['user.org.orgId', ...[1, 2].map((orgId) => user({ org: { orgId, name: 'Acme' } }))] as [
+    string,
+    Place,
+    Place,
+  ],
+  ['user.token.tenantId', user({ token: { tenantId: 1 } }), user({ token: { tenantId: 2 } })],
   ['user.tenantId', user({ tenantId: { value: 'a' } }), user({ tenantId: { value: 'b' } })],
   ['user.shopId', user({ hidden: { shop: { id: 1 } } }), user({ hidden: { shop: { id: 2 } } })],
 ];
