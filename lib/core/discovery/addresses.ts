@@ -10,19 +10,17 @@ export function routeOperationOf(
   { type, handler, isNamed, operation }: Endpoint,
   namer: RouteNamer,
 ): Operation {
-  const [name, ...aliases] = namer.namesOf(type, handler) as [string, ...string[]];
+  const names = namer.namesOf(type, handler) as [string, ...string[]];
   const formerName = namer.formerNameOf(type, handler);
   // A named route may have had no name until the last deploy.
-  const scopes = isNamed
-    ? [operation.name, scopeOfRoute(name), formerName]
-    : [scopeOfRoute(name), ...aliases.map(scopeOfRoute), formerName];
+  const scopes = [...(isNamed ? [operation.name] : []), ...names.map(scopeOfRoute), formerName];
   const located: Operation = {
     ...operation,
     scopes: [...new Set(scopes)] as [string, ...string[]],
     hosts: namer.hostsOf(type),
     formerAddress: tagOf(formerName),
   };
-  return isNamed ? located : withTermsForGuests({ ...located, name });
+  return isNamed ? located : withTermsForGuests({ ...located, name: names[0] });
 }
 
 /** The operation of a mutation or message handler, with the name by which callers reach it. */

@@ -26,9 +26,9 @@ export class KeyPolicy implements ClaimPolicy {
     readonly records: RecordRepository,
     private readonly keyring: Keyring,
   ) {
-    const { account, operation, key, rounded } = delivery;
-    const idsOf = (each: string): string[] =>
-      operation.scopes.map((scope) => keyId(account, scope, each));
+    const { account, operation, key, scope: own, rounded } = delivery;
+    const scopes = own ? [...new Set([own, ...operation.scopes])] : operation.scopes;
+    const idsOf = (each: string): string[] => scopes.map((scope) => keyId(account, scope, each));
     const ids = idsOf(key);
     this.id = ids[0] as string;
     this.leaseIds = ids;

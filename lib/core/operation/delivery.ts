@@ -6,6 +6,8 @@ export interface Delivery {
   readonly operation: Operation;
   readonly account: string;
   readonly key: string;
+  /** Which of the operation's scopes its key is stored in. Without it, the first. */
+  readonly scope?: string;
   /** The digest of what was asked, from which the fingerprint and the commitment derive. */
   readonly digest: Buffer;
   /** The same with the route's parameters by name, as formats 1 and 2 and approvals have it. */

@@ -20,15 +20,16 @@ interface Release {
   base: string;
   parameter: string;
   isNamed?: boolean;
+  shipAt?: string[];
   gate?: Gate;
 }
 
-function controllerOf({ base, parameter, isNamed, gate }: Release) {
+function controllerOf({ base, parameter, isNamed, shipAt = ['ship'], gate }: Release) {
   @Controller(`${base}/:${parameter}`)
   class OrdersController {
     constructor(private readonly orders: Orders) {}
 
-    @Post('ship')
+    @Post(shipAt)
     async ship() {
       await gate?.pass();
       return this.orders.place();
@@ -159,6 +160,17 @@ describeEach(databases, 'a retry after a deploy', (name) => {
   });
 
   if (!isServer(name)) return;
+
+  it.each([
+    ['removes another of its paths', {}],
+    ['names a route with two paths', { shipAt: ['send', 'ship'], isNamed: true }],
+  ])('that %s runs nothing again', async (title, next) => {
+    const key = title.replaceAll(' ', '-');
+    const first = await during({ ...FIRST, shipAt: ['send', 'ship'] }, (app) => ship(app, key));
+    const retry = await during({ ...FIRST, ...next }, (app) => ship(app, key));
+
+    expect([retry.replayed, retry.text]).toEqual([true, first.text]);
+  });
 
   it('that names the route gets 409 while an old instance still runs it', async () => {
     const gate = new Gate();

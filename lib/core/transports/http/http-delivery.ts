@@ -1,5 +1,6 @@
 import type { ExecutionContext } from '@nestjs/common';
 import { ANONYMOUS } from '../../../protocol/identity.js';
+import { scopeOfRoute } from '../../../protocol/route-scope.js';
 import { accountOf, optionalAccountOf } from '../../delivery/account.js';
 import { digestOf } from '../../delivery/digests.js';
 import { exactBodyOf } from '../../delivery/exact-body.js';
@@ -51,11 +52,21 @@ export async function receiveDelivery(
     operation,
     account: found ?? ANONYMOUS,
     key,
+    scope: scopeOfPath(operation, request),
     origin: originOfRequest(operation, view, context),
     rounded: roundedIdsOf(operation, view, context),
     ...digestOf(contentOf(view, operation, upload)),
     ...ledger,
   };
+}
+
+/** Of an unnamed route's paths, the one that was asked for. Its keys outlive the other paths. */
+function scopeOfPath({ name, scopes }: Operation, request: HttpRequest): string | undefined {
+  if (!name.startsWith(`${request.method} `)) return undefined;
+  const scope = scopeOfRoute(
+    `${request.method} ${request.route?.path ?? request.routeOptions?.url}`,
+  );
+  return scopes.includes(scope) ? scope : undefined;
 }
 
 function roundedIdsOf(
