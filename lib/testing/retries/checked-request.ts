@@ -55,6 +55,11 @@ export class CheckedRequest {
     if (!isRead && !circumstances.hasKey) this.acted('called another system', trace);
   }
 
+  /** Under the decorator, an inner transaction cannot be stronger than the attempt. */
+  askedForLevel(level: string, trace: Trace): void {
+    this.evidence.caution ??= `it asks for ${level} ${this.at(trace)}, so its decorator would need "isolation"`;
+  }
+
   /** Its handler ended with 401 or 403. */
   deniedAccess(status: number, isUndone: boolean): void {
     if (isUndone) {

@@ -23,6 +23,8 @@ import { ReplayCheck } from './replay-check.js';
 import { copyRequests, type RequestCopy } from './request-copy.js';
 import { SecondSends, type SecondSend } from './second-send.js';
 
+const STRONG_LEVEL = /^\s*(?:SET|START|BEGIN)\b.*\bISOLATION LEVEL (SERIALIZABLE|REPEATABLE READ)/i;
+
 type Execute = Executor['execute'];
 
 const NO_ACCOUNT =
@@ -188,6 +190,8 @@ export class SuiteWatcher {
       const isWrite =
         mayWrite(text, runner.connection.options.type) && !isOfQueryCache(text, runner);
       if (isWrite) checked.wrote(this.sites.here(), circumstances());
+      const level = STRONG_LEVEL.exec(text)?.[1];
+      if (level) checked.askedForLevel(level, this.sites.here());
     }
   }
 }

@@ -13,7 +13,8 @@ import { Idempotent, SkipIdempotency } from 'nestjs-typeorm-idempotency';
 import { checkRetries } from 'nestjs-typeorm-idempotency/testing';
 import { randomUUID } from 'node:crypto';
 import { request } from 'node:http';
-import { describeEach, Gate, targets, until } from '../../support/index.js';
+import { DataSource } from 'typeorm';
+import { describeEach, Gate, isServer, targets, until } from '../../support/index.js';
 import { Note, Notes, siteOf, useCheckedApp, useProvider } from './shop.js';
 
 const here = (comment: string) => siteOf(comment, import.meta.url);
@@ -39,7 +40,10 @@ async function charge() {
 
 @Controller()
 class FaultyController {
-  constructor(private readonly notes: Notes) {}
+  constructor(
+    private readonly notes: Notes,
+    private readonly dataSource: DataSource,
+  ) {}
 
   @Put('notes')
   put() {
@@ -108,6 +112,11 @@ class FaultyController {
   async oldLogIn() {
     await this.notes.add('old failed login');
     throw new UnauthorizedException();
+  }
+
+  @Post('old-bookings')
+  oldBook() {
+    return this.dataSource.transaction('SERIALIZABLE', (manager) => manager.count(Note));
   }
 
   @Post('batches')
@@ -226,6 +235,14 @@ describeEach(targets, 'checkRetries in a faulty app', (target) => {
       expect(app.resultOf(route)).toContain(sign);
     }
     expect(app.findingsOf('GET /batches')).toEqual([]);
+  });
+
+  it('says that a decorator would need the level that a route asks for', async () => {
+    await app.post('/old-bookings');
+
+    expect(app.resultOf('POST /old-bookings')).toMatch(
+      isServer(target.database) ? /SERIALIZABLE .*"isolation"/ : /can take @Idempotent/,
+    );
   });
 
   it("finds a request that depends on another's uncommitted write", async () => {

@@ -41,7 +41,8 @@ export function moveEnhancersLast(handler: object, enhancers: Enhancers, owner: 
     if (!bound.includes(ours)) {
       throw new Error(
         `A decorator above @Idempotent replaces ${owner} and drops its metadata, so the method ` +
-          `cannot be protected. Move @Idempotent above that decorator.`,
+          `cannot be protected. Move @Idempotent above that decorator. If you call Idempotent() ` +
+          `by hand, pass the descriptor on to Object.defineProperty() afterwards.`,
       );
     }
     // The controller's interceptor was bound to the method only so that Nest would instantiate it.
