@@ -47,6 +47,7 @@ export const suites = {
     'contract/effects/authority',
     'contract/effects/database-faults',
     'contract/effects/delivery',
+    'contract/effects/sequences',
     'contract/effects/settled',
     'contract/effects/workers',
     'contract/keys/',
