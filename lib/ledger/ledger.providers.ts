@@ -18,10 +18,12 @@ import { Decisions } from './decisions/decisions.js';
 import { EffectDecisions } from './decisions/effect-decisions.js';
 import { Intents } from './decisions/intents.js';
 import { References } from './decisions/references.js';
+import { Reversals } from './decisions/reversals.js';
 import { ReviewDecisions } from './decisions/review-decisions.js';
 import { AttentionList } from './history/attention-list.js';
 import { HistoryReader } from './history/history.reader.js';
 import { HistoryRepository } from './history/history.repository.js';
+import { OperationEntries } from './history/operation-entries.js';
 import { Candidates } from './search/candidates.js';
 import { OperationSearch } from './search/operation-search.js';
 import { SearchIndex } from './search/search-index.js';
@@ -59,9 +61,11 @@ export const ledgerProviders: Provider[] = [
   { provide: CLAIM_POLICIES, useExisting: LedgerPolicies },
   LedgerSweep,
   LedgerTables,
+  OperationEntries,
   OperationLedger,
   OperationSearch,
   References,
+  Reversals,
   ReviewDecisions,
   ReviewLocks,
   Reviews,

@@ -5,12 +5,15 @@ import type { OperationHistory, RequestHistory } from '../../ledger/history/oper
 export function nextSteps(operation: OperationHistory): string {
   const { requests, status, timesPaid } = operation;
   const lead = requests.findLast((request) => request.status === status);
-  const mayStillPay = ({ isPaid, effects }: RequestHistory): boolean =>
-    !isPaid && effects.some((it) => it.isPayment && it.state === 'pending');
+  const mayStillPay = ({ isPaid, effects, ...request }: RequestHistory): boolean =>
+    (!isPaid || request.status === 'paid_twice') &&
+    effects.some((it) => it.isPayment && it.state === 'pending');
   const steps = [
     timesPaid > 0 &&
       requests.some(mayStillPay) &&
       'Another charge has not been sent yet. Stop it below, unless the customer means to pay again.',
+    requests.some(isNotApplied) &&
+      'Our app has not acted on the new outcome, and will not. Put the order right by hand, or ask your developers to.',
     lead && nextStep(lead, operation),
     requests.some(({ intents }) => intents.some(({ state }) => state === 'open')) &&
       'A one-time code is still open. Cancel it if the customer no longer needs it.',
@@ -73,6 +76,14 @@ function nextStepOnHold(lead: RequestHistory): string {
   return isOpenAtProvider
     ? 'Deal with what is still open at the provider, below. Then close it.'
     : 'Find out whether the customer already has what they asked for, and close it below.';
+}
+
+/** Whether the app could not be told of a new outcome, and nobody has dealt with that. */
+function isNotApplied({ decisions }: RequestHistory): boolean {
+  const last = decisions.findLast(
+    ({ kind }) => kind === 'effect_not_applied' || kind === 'acknowledged',
+  );
+  return last?.kind === 'effect_not_applied';
 }
 
 /** Whether the provider can be asked about something that is unknown. */

@@ -74,7 +74,7 @@ export function summary(operation: OperationHistory): Html {
 }
 
 function whatHappened(request: RequestHistory): string[] {
-  const { status, outcome, hold, effects, responseStatus, explanation } = request;
+  const { status, outcome, hold, effects, responseStatus, explanation, isPaidAgain } = request;
   if (status === 'running')
     return ['The request is running, and we do not know yet how it will end.'];
   const goesWithoutSaying =
@@ -85,7 +85,7 @@ function whatHappened(request: RequestHistory): string[] {
     ...(goesWithoutSaying ? [] : [OUTCOMES[outcome]]),
     ...new Set(effects.map(describeEffect)),
     ...(hold ? [isRepeat ? HELD_REPEAT : HOLDS[hold]] : []),
-    ...(explanation ? [`This payment was ${explanation}.`] : []),
+    ...(explanation ? [`${isPaidAgain ? 'A second' : 'This'} payment was ${explanation}.`] : []),
   ];
 }
 

@@ -3,8 +3,9 @@ import { idOf } from '../../protocol/identity.js';
 import type { IdempotencyDecision } from '../entities/decision.entity.js';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
-import { isOpenIntent, unexplainedPayments } from '../history/entry-history.js';
+import { isOpenIntent } from '../history/entry-history.js';
 import { HistoryRepository, withNewDecisions } from '../history/history.repository.js';
+import { EXPLANATIONS, paymentToExplain, unexplainedPayments } from '../history/payments.js';
 import { businessScopeOf, intentIdOf, scopeOfEntry } from '../identities.js';
 import { LedgerError } from '../ledger.error.js';
 import { ReviewLocks } from '../review/review-locks.js';
@@ -131,7 +132,10 @@ export class Decisions {
       const cause = decisions.findLast(({ kind }) => kind === 'contradicted');
       editable.change({ alert: null });
       editable.addDecision('acknowledged', command, cause?.subject ?? undefined);
-    } else editable.addDecision(kindOf(command), command);
+    } else if (action === 'mark_meant' || action === 'mark_refunded') {
+      const payment = paymentToExplain(context.own, context.all, EXPLANATIONS[action]);
+      editable.addDecision(kindOf(command), command, payment?.subject ?? undefined);
+    }
     return undefined;
   }
 

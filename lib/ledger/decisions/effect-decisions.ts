@@ -1,14 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
-import { mayHaveActed } from '../history/entry-history.js';
 import { LedgerError } from '../ledger.error.js';
 import { isSettled } from '../status/derived-columns.js';
 import { kindOf, type Command } from './command.js';
-import { othersOf, type LockedContext } from './decision-context.js';
+import type { LockedContext } from './decision-context.js';
 import type { ProviderAnswer, Settlement } from './effect-handlers.js';
-import { Intents } from './intents.js';
 import { ANSWERS, BEING_SENT, outcomeOf, whatStands } from './messages.js';
 import { References } from './references.js';
+import { Reversals } from './reversals.js';
 import { needsAnswer } from './warnings.js';
 
 /**
@@ -18,7 +17,7 @@ import { needsAnswer } from './warnings.js';
 @Injectable()
 export class EffectDecisions {
   constructor(
-    private readonly intents: Intents,
+    private readonly reversals: Reversals,
     private readonly references: References,
   ) {}
 
@@ -106,23 +105,15 @@ export class EffectDecisions {
     settlement: Settlement,
     isCorrectable: boolean,
   ): Promise<void> {
-    const { editable, effects } = context.own;
+    const { editable } = context.own;
     const hadFailed = effect.state === 'failed';
     if (isSettled(effect)) {
       const reason = `It had been recorded that ${outcomeOf(effect)}.`;
       editable.addDecision('effect_corrected', { by, reason }, effect.id);
     }
     context.handlers.settle(editable, effect, settlement, isCorrectable);
-    if (!hadFailed || settlement.state !== 'confirmed') return;
-
-    // Whatever was allowed because it had failed is now a second payment.
-    const reason = 'An earlier try has turned out to have gone through.';
-    await this.intents.revoke(context, { by, reason });
-    if (othersOf(context).some(mayHaveActed)) editable.addDecision('paid_twice', {}, effect.id);
-    const wasReplaced = effects.some(
-      (other) => other.payment && other.position > effect.position && other.state !== 'failed',
-    );
-    if (effect.payment && wasReplaced) editable.raise('contradicted', effect.id);
+    if (hadFailed && settlement.state === 'confirmed')
+      await this.reversals.follow(editable, effect, context.transaction, by);
   }
 }
 

@@ -1,10 +1,13 @@
 import { Injectable } from '@nestjs/common';
 import { randomBytes } from 'node:crypto';
+import { In, type QueryRunner } from 'typeorm';
 import { Database } from '../../core/database/database.js';
+import type { IdempotencyEntry } from '../entities/entry.entity.js';
 import type { IdempotencyIntent } from '../entities/intent.entity.js';
 import { isOpenIntent } from '../history/entry-history.js';
 import { businessScopeOf, intentIdOf, scopeOfEntry } from '../identities.js';
 import { awaitsReview } from '../status/derived-columns.js';
+import type { EditableEntry } from '../storage/editable-entry.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
 import { INTENT_LIFETIME, type Command, type IssuedIntent } from './command.js';
 import type { LockedContext } from './decision-context.js';
@@ -24,6 +27,16 @@ export class Intents {
   async findBy(where: { id: string } | { entryId: string }): Promise<IdempotencyIntent[]> {
     const { intents } = this.tables.all;
     return intents.read(await this.database.select(intents.select().where(where)));
+  }
+
+  /** An attempt that is about to spend one of them commits first, or finds it changed and fails. */
+  async lockAllOf(
+    entries: readonly IdempotencyEntry[],
+    transaction: QueryRunner,
+  ): Promise<IdempotencyIntent[]> {
+    const { intents } = this.tables.all;
+    const query = intents.select().where({ entryId: In(entries.map(({ id }) => id)) });
+    return intents.read(await this.database.selectForUpdate(query, transaction));
   }
 
   async issue(context: LockedContext, command: Command): Promise<IssuedIntent> {
@@ -58,15 +71,24 @@ export class Intents {
     signature: Pick<Command, 'by' | 'reason'>,
     onlyId?: string,
   ): Promise<void> {
-    for (const { editable, intents, now } of all) {
-      for (const intent of intents) {
-        const { id } = intent;
-        if (!isOpenIntent(intent, now) || id !== (onlyId ?? id)) continue;
-        const expire = this.tables.all.intents.update({ expiresAt: now }).where({ id });
-        await this.database.execute(expire, transaction);
-        intent.expiresAt = now;
-        editable.addDecision('revoked', signature, id);
-      }
+    for (const { editable, intents } of all) {
+      for (const intent of intents.filter(({ id }) => id === (onlyId ?? id)))
+        await this.revokeOne(intent, editable, signature, transaction);
     }
+  }
+
+  /** If it is open. The decision goes to `editable`, which is any entry of its operation. */
+  async revokeOne(
+    intent: IdempotencyIntent,
+    editable: EditableEntry,
+    signature: Pick<Command, 'by' | 'reason'>,
+    transaction: QueryRunner,
+  ): Promise<void> {
+    const [{ id }, { now }] = [intent, editable];
+    if (!isOpenIntent(intent, now)) return;
+    const expire = this.tables.all.intents.update({ expiresAt: now }).where({ id });
+    await this.database.execute(expire, transaction);
+    intent.expiresAt = now;
+    editable.addDecision('revoked', signature, id);
   }
 }

@@ -30,6 +30,7 @@ export const DECIDED: Record<DecisionKind, string> = {
   effect_failed: 'recorded that it did not go through',
   effect_overridden: 'went ahead without an answer from the provider',
   effect_corrected: 'corrected what had been recorded',
+  effect_not_applied: 'could not act on the new outcome, since it no longer has the details',
 };
 
 const NOTICES: Partial<Record<DecisionKind, string>> = {
@@ -60,7 +61,7 @@ export const BEING_SENT =
   'It is being sent right now. Wait a moment for the answer, and look again.';
 
 export const PAID_TWICE =
-  'There has been another try, so the customer may have paid twice. It is listed until someone deals with that.';
+  'There has been another try or charge, so the customer may have paid twice. It is listed until someone deals with that.';
 
 export const UNVERIFIED = 'The provider has not confirmed this.';
 

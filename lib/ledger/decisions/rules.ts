@@ -1,11 +1,7 @@
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
-import {
-  explanationOf,
-  isOpenIntent,
-  relatedFactsOf,
-  unexplainedPayments,
-  wasInterrupted,
-} from '../history/entry-history.js';
+import { isOpenIntent, wasInterrupted } from '../history/entry-history.js';
+import { EXPLANATIONS, paymentsOf, paymentToExplain } from '../history/payments.js';
+import { relatedFactsOf } from '../history/related-facts.js';
 import { LedgerError } from '../ledger.error.js';
 import { awaitsReview, isInline, isOpen, isSettled, neededOf } from '../status/derived-columns.js';
 import { ACTIONS, EFFECT_ACTIONS, type Action, type ActionTarget } from './command.js';
@@ -69,10 +65,12 @@ function reasonAgainst(target: ActionTarget, context: DecisionContext): string |
       return entry.alert !== 'contradicted' && 'There is nothing left to deal with.';
     case 'mark_meant':
     case 'mark_refunded': {
-      const said = explanationOf(own);
-      if (said) return target.action === `mark_${said}` && 'That has been recorded already.';
-      const payments = unexplainedPayments(all);
-      if (payments.length < 2 || !payments.includes(own)) return 'This is not a second payment.';
+      const payment = paymentToExplain(own, all, EXPLANATIONS[target.action]);
+      if (!payment) {
+        const isSaid = paymentsOf(own).some(({ explanation }) => explanation);
+        return isSaid ? 'That has been recorded already.' : 'This is not a second payment.';
+      }
+      if (payment.explanation) return false;
       return own.effects.some((it) => it.payment && !isSettled(it)) && 'It has not been paid yet.';
     }
     case 'revoke': {

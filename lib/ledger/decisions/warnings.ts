@@ -1,6 +1,7 @@
 import type { IdempotencyEffect } from '../entities/effect.entity.js';
-import { isDenied, isOpenIntent, mayHaveActed } from '../history/entry-history.js';
-import { isRefused, isSettled, stateOf } from '../status/derived-columns.js';
+import { replacedPayments } from '../history/backups.js';
+import { isDenied, isOpenIntent } from '../history/entry-history.js';
+import { isRefused, isSettled, mayHaveActed, stateOf } from '../status/derived-columns.js';
 import type { ActionTarget } from './command.js';
 import { othersOf, type DecisionContext } from './decision-context.js';
 
@@ -29,6 +30,8 @@ export function riskOfSending(effect: IdempotencyEffect, context: DecisionContex
   const { own, all } = context;
   if (isSettled(effect)) return false;
   if (own.entry.hold === 'dismissed') return 'It has been closed, and a retry would send it.';
+  if (replacedPayments(own).some(({ backups }) => backups.includes(effect)))
+    return 'The charge that it replaces has gone through, so sending this too may make the customer pay twice.';
   const others = othersOf(context);
   // A shipment is no second payment, if the handlers have said which effects are payments.
   const declares = all.some(({ effects }) => effects.some(({ payment }) => payment));

@@ -2,10 +2,11 @@ import { Column, Entity, Index, PrimaryColumn } from 'typeorm';
 
 /**
  * The ledger itself decides `held`, `resumed`, `admitted` (it ran after `never_ran`), `followed`
- * (it ran after a refused entry), `contradicted` (an effect ended otherwise than a person had
- * decided) and `paid_twice` (a correction came after the business id had acted again). A person or
- * the app decides the rest. `effect_overridden` and `effect_corrected` precede the settlement that
- * was made without the authority's answer, or in place of another.
+ * (it ran after a refused entry), `contradicted` (an effect ended otherwise than had been
+ * recorded), `paid_twice` (a correction came after the business id had acted again) and
+ * `effect_not_applied` (`settled` could not be told of a new outcome, since the payload was gone).
+ * A person or the app decides the rest. `effect_overridden` and `effect_corrected` precede the
+ * settlement that was made without the authority's answer, or in place of another.
  */
 export type DecisionKind =
   | 'held'
@@ -24,6 +25,7 @@ export type DecisionKind =
   | 'effect_held_back'
   | 'effect_overridden'
   | 'effect_corrected'
+  | 'effect_not_applied'
   | 'revoked'
   | 'reopened'
   | 'contradicted'

@@ -13,7 +13,7 @@ export type LocalState = 'committed' | 'refused' | 'unfinished' | 'unknown';
 export type EntryState = 'completed' | 'failed' | 'partial' | 'unknown';
 
 /**
- * `contradicted`: an effect has ended otherwise than a person had decided. Format 2 also stored
+ * `contradicted`: an effect has ended otherwise than had been recorded. Format 2 also stored
  * `paid_twice`, which is ignored, since that follows from the facts.
  */
 export type Alert = 'contradicted' | 'paid_twice';
@@ -22,7 +22,7 @@ export type Alert = 'contradicted' | 'paid_twice';
  * How a request, or a whole operation, stands for a person.
  *
  * - `paid_twice`: there is a second payment that nobody has explained.
- * - `contradicted`: an effect has ended otherwise than a person had recorded.
+ * - `contradicted`: an effect has ended otherwise than had been recorded.
  * - `running`, `held`: the request is running, or waits for a review.
  * - `unknown`, `waiting`: something may have happened, or is still to be sent.
  * - `not_saved`, `finishing`: a handler's `settled` has run out of tries, or is still to succeed.
@@ -173,7 +173,7 @@ export class IdempotencyEntry {
   @Column('varchar', { length: 16, nullable: true })
   listedAs?: DisplayStatus | null;
 
-  /** 1 once its operation is known to have other entries, on which its status depends. */
+  /** 1 once its status is known to depend on other entries of its operation, or on a backup payment. */
   @Column('int', { nullable: true })
   isRelated?: number | null;
 

@@ -2,14 +2,14 @@ import { Injectable } from '@nestjs/common';
 import { In, type ObjectLiteral, type QueryRunner, type SelectQueryBuilder } from 'typeorm';
 import { Database } from '../../core/database/database.js';
 import type { Table } from '../../core/dialects/table.js';
-import { OperationRegistry } from '../../core/operation/operation.registry.js';
 import { EffectHandlers } from '../decisions/effect-handlers.js';
 import type { IdempotencyEntry } from '../entities/entry.entity.js';
-import { businessTagsOf, scopeLike, scopeOfEntry } from '../identities.js';
 import type { EditableEntry } from '../storage/editable-entry.js';
 import { EntryRepository } from '../storage/entry.repository.js';
 import { LedgerTables } from '../storage/ledger-tables.js';
-import { relatedFactsOf, type EntryHistory } from './entry-history.js';
+import type { EntryHistory } from './entry-history.js';
+import { OperationEntries } from './operation-entries.js';
+import { relatedFactsOf } from './related-facts.js';
 
 /** An entry whose row is locked until its changes commit. */
 export interface LockedEntry extends EntryHistory {
@@ -18,10 +18,7 @@ export interface LockedEntry extends EntryHistory {
 
 type Rows = Pick<EntryHistory, 'entry' | 'effects' | 'now'>;
 
-/**
- * Reads and edits whole operations. An operation's entries are those with one business id, within
- * its account, host and operation, or else those that intents have linked. They come oldest first.
- */
+/** Reads and edits whole operations. Their entries come oldest first. */
 @Injectable()
 export class HistoryRepository {
   constructor(
@@ -29,13 +26,13 @@ export class HistoryRepository {
     private readonly tables: LedgerTables,
     private readonly entries: EntryRepository,
     private readonly handlers: EffectHandlers,
-    private readonly registry: OperationRegistry,
+    private readonly operations: OperationEntries,
   ) {}
 
   /** The operation of each entry, once, in the place of its first entry. */
   async read(found: readonly IdempotencyEntry[]): Promise<EntryHistory[][]> {
     if (found.length === 0) return [];
-    const operations = await this.operationsOf(found);
+    const operations = await this.operations.of(found);
     const all = operations.flat();
     const effects = await this.entries.effectsOf(all.map(({ id }) => id));
     const now = await this.database.now();
@@ -52,7 +49,7 @@ export class HistoryRepository {
     found: readonly IdempotencyEntry[],
     edit: (operations: LockedEntry[][], transaction: QueryRunner) => T | Promise<T>,
   ): Promise<T> {
-    const operations = await this.operationsOf(found);
+    const operations = await this.operations.of(found);
     const ids = operations.flat().map(({ id }) => id);
     return this.entries.edit(ids, async (editables, transaction) => {
       const rows = editables.map((editable) => {
@@ -64,65 +61,6 @@ export class HistoryRepository {
       locked.forEach(relate);
       return result;
     });
-  }
-
-  private async operationsOf(found: readonly IdempotencyEntry[]): Promise<IdempotencyEntry[][]> {
-    const { entries } = this.tables.all;
-    const tags = found.flatMap(({ businessId, ...entry }) =>
-      businessId === null
-        ? []
-        : this.scopesOf(entry).map((scope) => businessTagsOf(entry.account, scope, businessId)),
-    );
-    const sharing = tags.length > 0 ? await this.select(entries, entries.select().where(tags)) : [];
-    const linked = await this.linkedByIntents(
-      found.filter(({ businessId }) => businessId === null),
-    );
-
-    const operations = new Map<string, IdempotencyEntry[]>();
-    for (const entry of found) {
-      const members = linked.get(entry.id) ?? sharing.filter((other) => this.areOne(entry, other));
-      members.sort((a, b) => a.acceptedAt - b.acceptedAt || a.id.localeCompare(b.id));
-      if (members[0]) operations.set(members[0].id, members);
-    }
-    return [...operations.values()];
-  }
-
-  private areOne(entry: IdempotencyEntry, other: IdempotencyEntry): boolean {
-    return (
-      other.account === entry.account &&
-      other.businessId === entry.businessId &&
-      this.scopesOf(entry).includes(scopeOfEntry(other))
-    );
-  }
-
-  /** Its own scope, and those of its operation's other names at the same host. */
-  private scopesOf(entry: Pick<IdempotencyEntry, 'operation' | 'scope'>): string[] {
-    const own = scopeOfEntry(entry);
-    const others = this.registry.scopesOf(entry.operation).map((scope) => scopeLike(own, scope));
-    return [...new Set([own, ...others])];
-  }
-
-  /** For each id, the entries that are linked with it, itself included. */
-  private async linkedByIntents(
-    found: readonly IdempotencyEntry[],
-  ): Promise<Map<string, IdempotencyEntry[]>> {
-    const { intents } = this.tables.all;
-    const linked = new Map(found.map((entry) => [entry.id, [entry]]));
-    for (let ids = [...linked.keys()]; ids.length > 0;) {
-      const query = intents.select().where([{ entryId: In(ids) }, { spentBy: In(ids) }]);
-      const links = (await this.select(intents, query)).flatMap(({ entryId, spentBy }) =>
-        spentBy === null ? [] : [[entryId, spentBy]],
-      );
-      ids = links.flat().filter((id) => !linked.has(id));
-      const added = ids.length > 0 ? await this.entries.findBy({ id: In(ids) }) : [];
-      for (const entry of added) linked.set(entry.id, [entry]);
-      for (const link of links) {
-        const members = [...new Set(link.flatMap((id) => linked.get(id) ?? []))];
-        for (const { id } of members) linked.set(id, members);
-      }
-      ids = added.map(({ id }) => id);
-    }
-    return linked;
   }
 
   private async withHistories<Given extends Rows>(

@@ -20,7 +20,10 @@ export interface OperationHistory {
   listedSince?: Date;
   /** The app is at work on it, so it is likely to change within a minute. */
   isUnderWay: boolean;
-  /** How many of its requests have a confirmed payment that has not been refunded. */
+  /**
+   * How many confirmed payments it has that have not been refunded. The charges of one request count
+   * as one, unless a charge and its backup both went through.
+   */
   timesPaid: number;
   /**
    * Whether the customer has been charged, beyond `timesPaid`. `no` is certain. It is absent where
@@ -51,6 +54,8 @@ export interface RequestHistory {
   /** The caller may follow it with a new key, and needs no intent. */
   isFreeToFollow: boolean;
   isPaid: boolean;
+  /** One of its charges went through, and so did the backup that `settled` enqueued when it failed. */
+  isPaidAgain: boolean;
   /** What a person has said of it as a second payment. */
   explanation?: 'meant' | 'refunded';
   effects: EffectHistory[];

@@ -16,15 +16,7 @@ import {
   wasRefused,
 } from '../status/derived-columns.js';
 import { displayStatusOf, listColumnsOf, STATUS_ORDER } from '../status/display-status.js';
-import {
-  explanationOf,
-  isDenied,
-  isOpenIntent,
-  isPaid,
-  relatedFactsOf,
-  wasInterrupted,
-  type EntryHistory,
-} from './entry-history.js';
+import { isDenied, isOpenIntent, wasInterrupted, type EntryHistory } from './entry-history.js';
 import type {
   Decision,
   EffectHistory,
@@ -32,6 +24,8 @@ import type {
   OperationHistory,
   RequestHistory,
 } from './operation-history.js';
+import { paymentsOf } from './payments.js';
+import { relatedFactsOf } from './related-facts.js';
 
 /** Work that is due within this long counts as under way. */
 const SOON = 60_000;
@@ -65,7 +59,8 @@ export function presentHistory(
     status: STATUS_ORDER.find((it) => requests.some(({ status }) => status === it)) ?? 'closed',
     listedSince: dateOf(listed.length > 0 ? Math.min(...listed) : null),
     isUnderWay: all.some(isUnderWay),
-    timesPaid: requests.filter((it) => it.isPaid && it.explanation !== 'refunded').length,
+    timesPaid: all.flatMap(paymentsOf).filter((it) => it.isPaid && it.explanation !== 'refunded')
+      .length,
     mayBeCharged: mayBeCharged(all),
     requests,
     readAt: new Date(found.now),
@@ -87,6 +82,7 @@ export function presentDecision(decision: IdempotencyDecision): Decision {
 function presentRequest(context: DecisionContext, blockers: Sources['blockers']): RequestHistory {
   const { own, all } = context;
   const { entry, effects, decisions, intents, isRunning } = own;
+  const payments = paymentsOf(own);
   // If a hold created the entry, `acceptedAt` is the time of the hold.
   const sawItRun =
     entry.local === 'unfinished' ? entry.hold !== 'never_ran' : entry.responseStatus !== null;
@@ -105,13 +101,14 @@ function presentRequest(context: DecisionContext, blockers: Sources['blockers'])
     isFreeToFollow:
       stateOf(entry, effects) === 'failed' ||
       (Boolean(entry.freeOnRefusal) && isRefused(effects) && entry.hold !== 'happened'),
-    isPaid: isPaid(own),
-    explanation: explanationOf(own),
+    isPaid: payments.some(({ isPaid }) => isPaid),
+    isPaidAgain: payments.slice(1).some(({ isPaid }) => isPaid),
+    explanation: payments.findLast(({ explanation }) => explanation)?.explanation,
     effects: effects.map((effect) => ({
       ...presentEffect(effect, context),
       blockedBy: blockers.get(effect.id),
     })),
-    intents: intents.map((intent) => presentIntent(intent, own)),
+    intents: intents.map((intent) => presentIntent(intent, context)),
     decisions: decisions.map(presentDecision),
     actions: availableActions(context),
     revision: revisionOf(context),
@@ -158,7 +155,9 @@ function waitOf({ heldSince, blockedSince, dueAt }: IdempotencyEffect): EffectHi
   return dueAt === null ? 'person' : undefined;
 }
 
-function presentIntent(intent: IdempotencyIntent, { decisions, now }: EntryHistory): IntentHistory {
+function presentIntent(intent: IdempotencyIntent, { own, all }: DecisionContext): IntentHistory {
+  // The entry whose outcome has changed revokes the intents of the others too.
+  const decisions = all.flatMap((it) => it.decisions);
   const { id, spentBy } = intent;
   const decisionOf = (wanted: string): IdempotencyDecision | undefined =>
     decisions.find(({ kind, subject }) => kind === wanted && subject === id);
@@ -166,7 +165,7 @@ function presentIntent(intent: IdempotencyIntent, { decisions, now }: EntryHisto
   const ended = spentBy ? 'spent' : revocation ? 'revoked' : 'expired';
   return {
     id,
-    state: isOpenIntent(intent, now) ? 'open' : ended,
+    state: isOpenIntent(intent, own.now) ? 'open' : ended,
     issuedBy: decisionOf('authorized')?.author ?? undefined,
     issuedAt: new Date(intent.issuedAt),
     revokedBy: revocation?.author ?? undefined,

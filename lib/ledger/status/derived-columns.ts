@@ -66,6 +66,16 @@ export function stateOf(
   return effects.every(({ state }) => state === 'failed') ? 'failed' : 'partial';
 }
 
+export function mayHaveActed({
+  entry,
+  effects,
+}: {
+  entry: Pick<IdempotencyEntry, 'local'>;
+  effects: readonly EffectFacts[];
+}): boolean {
+  return stateOf(entry, effects) !== 'failed' && !isRefused(effects);
+}
+
 /**
  * Whether a person has something to close: a hold, or an entry that cannot complete by itself. An
  * intent answers a hold, but mends nothing until a later entry has been completed (`isMadeGood`).

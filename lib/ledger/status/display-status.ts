@@ -28,9 +28,10 @@ export const STATUS_ORDER: readonly DisplayStatus[] = [
   'refused',
 ];
 
-/** What the other entries of its operation add to what an entry knows of itself. */
+/** What the history of its whole operation adds to what an entry knows of itself. */
 export interface RelatedFacts {
-  readonly hasOthers: boolean;
+  /** Its operation has other entries, or one of its payments has a backup. */
+  readonly isRelated: boolean;
   /** A later request has been completed, and has done what this one left undone. */
   readonly isMadeGood: boolean;
   /** The operation has a second payment that nobody has explained. */
@@ -70,7 +71,7 @@ type ListColumns = DerivedColumns & Pick<IdempotencyEntry, 'listedAs' | 'isRelat
 
 /**
  * Whether, from when and as what an entry is listed. Workers and attempts lock only one entry, so
- * they have no `related` facts. They leave an entry that has others without a status, and
+ * they have no `related` facts. They leave an entry that needs them without a status, and
  * `AttentionList` then works it out.
  */
 export function listColumnsOf(
@@ -80,7 +81,7 @@ export function listColumnsOf(
   related?: RelatedFacts,
 ): ListColumns {
   const derived = deriveColumns(entry, effects, now, related?.isMadeGood);
-  if (!related && hasOthers(entry)) {
+  if (!related && dependsOnHistory(entry)) {
     const attentionSince = derived.attentionSince ?? now + OVERDUE_AFTER;
     return { ...derived, attentionSince, sweepAt: null, listedAs: null, isRelated: 1 };
   }
@@ -90,11 +91,11 @@ export function listColumnsOf(
   return {
     ...derived,
     listedAs: derived.attentionSince === null ? null : displayStatusOf(entry, effects, related),
-    ...(related && { isRelated: related.hasOthers ? 1 : null }),
+    ...(related && { isRelated: related.isRelated ? 1 : null }),
   };
 }
 
 /** `permit` is never read back, so it tells only of an entry that has just been given one. */
-function hasOthers({ isRelated, follows, permit }: IdempotencyEntry): boolean {
+function dependsOnHistory({ isRelated, follows, permit }: IdempotencyEntry): boolean {
   return Boolean(isRelated) || follows !== null || (permit ?? '0') !== '0';
 }

@@ -30,14 +30,17 @@ export class EntryRepository {
     private readonly leases: Leases,
   ) {}
 
-  async findBy(where: FindOptionsWhere<IdempotencyEntry>): Promise<IdempotencyEntry[]> {
+  async findBy(
+    where: FindOptionsWhere<IdempotencyEntry> | FindOptionsWhere<IdempotencyEntry>[],
+    transaction?: QueryRunner,
+  ): Promise<IdempotencyEntry[]> {
     const { entries } = this.tables.all;
-    return entries.read(await this.database.select(entries.select().where(where)));
+    return entries.read(await this.database.select(entries.select().where(where), transaction));
   }
 
-  async effectsOf(entryIds: string[]): Promise<IdempotencyEffect[]> {
+  async effectsOf(entryIds: string[], transaction?: QueryRunner): Promise<IdempotencyEffect[]> {
     if (entryIds.length === 0) return [];
-    const rows = await this.database.select(this.selectEffects(entryIds));
+    const rows = await this.database.select(this.selectEffects(entryIds), transaction);
     return this.tables.all.effects.read(rows);
   }
 

@@ -56,8 +56,8 @@ export class EffectOutbox {
 
   /**
    * Records that the authority has confirmed an effect, as in a webhook. `key` is the effect's, or
-   * a downstream key. It overrules what a person has settled, while that can be
-   * corrected, and the console then lists the operation.
+   * a downstream key. It overrules any failure, whether a person or the authority itself reported
+   * that, and the console then lists the operation.
    *
    * Inside an attempt, it joins that attempt.
    */

@@ -11,6 +11,7 @@ import { Reviews } from '../../ledger/review/reviews.js';
 import { isInline, isSettled } from '../../ledger/status/derived-columns.js';
 import type { EditableEntry } from '../../ledger/storage/editable-entry.js';
 import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
+import { canBeOverruled } from '../machine/effect-machine.js';
 import { EffectRepository } from '../storage/effect.repository.js';
 import { storableReference } from '../storage/reference.js';
 import { HandlerRegistry } from '../worker/handler.registry.js';
@@ -38,7 +39,7 @@ export class EffectReviews {
     const target = { entryId: found.entryId, effectIds: isInline(found) ? undefined : [found.id] };
     await this.reviews.withLockedEntry(target, async (editable, transaction) => {
       const effect = await this.lockedEffect(editable, found, key, given.state, transaction);
-      this.record(editable, effect, settlement);
+      await this.record(editable, effect, settlement, transaction);
     });
     this.handlers.wake(found);
   }
@@ -67,12 +68,17 @@ export class EffectReviews {
     return this.bulk.retryStalled([...entryIds], name, by);
   }
 
-  private record(editable: EditableEntry, effect: IdempotencyEffect, settlement: Settlement): void {
+  private async record(
+    editable: EditableEntry,
+    effect: IdempotencyEffect,
+    settlement: Settlement,
+    transaction: QueryRunner,
+  ): Promise<void> {
     const { state, reference } = settlement;
     const isPersonsWord = effect.correctableUntil !== null;
-    if (isPersonsWord && state === 'confirmed') {
+    if (state === 'confirmed' && canBeOverruled(effect)) {
       const handler = isInline(effect) ? undefined : this.registry.named(effect.name);
-      return this.effects.overrule(editable, effect, reference, handler);
+      return this.effects.overrule(editable, effect, reference, handler, transaction);
     }
     if (effect.state === state) return isPersonsWord ? editable.makeFinal(effect) : undefined;
     if (isSettled(effect) && !isPersonsWord) {

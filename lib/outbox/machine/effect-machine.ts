@@ -190,6 +190,11 @@ export function outlivesLease(
   return state === 'confirmed' || (state === 'failed' && effect.lastSentAt === sentAt);
 }
 
+/** Whether the authority's confirmation replaces its outcome: a person's word, or any failure. */
+export function canBeOverruled({ state, correctableUntil }: IdempotencyEffect): boolean {
+  return state === 'failed' || correctableUntil !== null;
+}
+
 /** Whether `outcome` adds nothing to what is known. */
 export function agrees(
   known: { state: string; reference?: string | null },

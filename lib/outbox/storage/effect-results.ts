@@ -1,11 +1,11 @@
-import { Injectable, Logger } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { IdempotencyEvents } from '../../core/idempotency.events.js';
 import { ANSWERS } from '../../ledger/decisions/messages.js';
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
 import { awaitsSettledCall, isOpen, isSettled } from '../../ledger/status/derived-columns.js';
 import type { EditableEntry } from '../../ledger/storage/editable-entry.js';
 import {
-  agrees,
+  canBeOverruled,
   isConclusive,
   onFailedCall,
   onFinding,
@@ -40,18 +40,21 @@ export interface SavedTry {
 /** Stores what a worker's tries have found, many in one transaction. */
 @Injectable()
 export class EffectResults {
-  private readonly logger = new Logger('Idempotency');
-
   constructor(private readonly effects: EffectRepository) {}
 
   /** A worker that has stalled past a lease can have several results for one effect. */
   save(handler: Handler, results: readonly FinishedTry[]): Promise<SavedTry[]> {
     const leased = results.map(({ lease }) => lease.before);
-    return this.effects.editEach(leased, (editable, effect) => {
+    return this.effects.editEach(leased, async (editable, effect, transaction) => {
       let step: Step | undefined;
       for (const result of results) {
         if (result.lease.before.id !== effect.id) continue;
-        if (this.apply(handler, result, editable, effect)) step = result.lease.step;
+        const { lease, finding } = result;
+        if (!isCall(lease.step) && finding.state === 'confirmed' && canBeOverruled(effect)) {
+          if (lease.step === 'recheck') noteAnswer(editable, effect, finding.state);
+          await this.effects.overrule(editable, effect, finding.reference, handler, transaction);
+        } else if (!this.apply(handler, result, editable, effect)) continue;
+        step = lease.step;
       }
       return step && savedTryOf(step, editable, effect);
     });
@@ -59,7 +62,7 @@ export class EffectResults {
 
   /** Gives effects a fresh count of tries, unless they are settled, held or not safe to send. */
   async resetTries(handler: Handler, effects: readonly EffectIds[]): Promise<void> {
-    await this.effects.editEach(effects, (editable, effect) => {
+    await this.effects.editEach(effects, (editable, effect): undefined => {
       if (isSettled(effect) || effect.heldSince !== null) return;
       if (!canRestart(effect, handler, editable.now)) return;
       editable.changeEffect(effect, onRestart(effect, editable.now));
@@ -77,7 +80,7 @@ export class EffectResults {
     switch (lease.step) {
       case 'recheck':
         if (!isConclusive(lease, effect, finding, handler, editable.now)) return false;
-        if (isSettled(effect)) return this.verifyDecision(handler, finding, editable, effect);
+        if (isSettled(effect)) return verifyDecision(finding, editable, effect);
         if (finding.state !== 'absent') return this.settle(handler, finding, editable, effect);
         if (effect.dueAt !== null) return false;
         editable.changeEffect(effect, onFoundAbsent(effect, handler, editable.now));
@@ -99,16 +102,6 @@ export class EffectResults {
     editable: EditableEntry,
     effect: IdempotencyEffect,
   ): boolean {
-    if (finding.state === 'confirmed' && effect.correctableUntil !== null) {
-      this.effects.overrule(editable, effect, finding.reference, handler);
-      return true;
-    }
-    if (effect.state === 'failed' && finding.state === 'confirmed') {
-      this.logger.error(
-        `The provider has confirmed effect "${effect.name}" with key ${effect.id}, which was ` +
-          `settled as failed meanwhile. It did happen, so a person must put that right.`,
-      );
-    }
     if (effect.token !== lease.token && !outlivesLease(lease, finding, effect)) return false;
     if (this.settle(handler, finding, editable, effect)) return true;
     const changes = onFinding(lease, effect, finding, handler, editable.now, isInOutage);
@@ -126,23 +119,32 @@ export class EffectResults {
     this.effects.settle(editable, effect, { state, reference, reason }, handler);
     return true;
   }
+}
 
-  /** Compares the provider's answer with a person's decision that it could not confirm at the time. */
-  private verifyDecision(
-    handler: Handler,
-    { state, reference }: Finding,
-    editable: EditableEntry,
-    effect: IdempotencyEffect,
-  ): boolean {
-    if (effect.unverifiedSince === null || state === 'unknown' || state === 'not-sent')
-      return false;
-    editable.endLookups(effect);
-    editable.addDecision('effect_checked', { reason: ANSWERS[state] }, effect.id);
-    if (state === 'confirmed') this.effects.overrule(editable, effect, reference, handler);
-    else if (!agrees(effect, { state: 'failed' })) editable.raise('contradicted', effect.id);
-    else if (state === 'failed') editable.makeFinal(effect);
-    return true;
-  }
+/** Compares the provider's denial with a person's decision that it could not confirm at the time. */
+function verifyDecision(
+  { state }: Finding,
+  editable: EditableEntry,
+  effect: IdempotencyEffect,
+): boolean {
+  if (effect.unverifiedSince === null || (state !== 'failed' && state !== 'absent')) return false;
+  noteAnswer(editable, effect, state);
+  if (effect.state !== 'failed') editable.raise('contradicted', effect.id);
+  else if (state === 'failed') editable.makeFinal(effect);
+  return true;
+}
+
+function noteAnswer(
+  editable: EditableEntry,
+  effect: IdempotencyEffect,
+  state: keyof typeof ANSWERS,
+): void {
+  editable.endLookups(effect);
+  editable.addDecision('effect_checked', { reason: ANSWERS[state] }, effect.id);
+}
+
+function isCall(step: Step): boolean {
+  return step === 'settled' || step === 'stop-calling';
 }
 
 /** Records that the effect's `settled` call has been made. */
@@ -159,10 +161,9 @@ function savedTryOf(
   const { name, authority, state, tries } = effect;
   const dueAt = effect.dueAt ?? effect.settledCallDueAt;
   const needsPerson = dueAt === null && isOpen(effect);
-  const isCall = step === 'settled' || step === 'stop-calling';
   const event = { operation: entry.operation, name, authority, state, tries, needsPerson };
   return {
-    event: isCall && !needsPerson ? undefined : event,
+    event: isCall(step) && !needsPerson ? undefined : event,
     dueIn: dueAt === null ? undefined : dueAt - now,
     owesCall: awaitsSettledCall(effect),
     releasesNext: effect.sequence !== null && isSettled(effect),

@@ -2,7 +2,9 @@ import { Injectable } from '@nestjs/common';
 import { In, IsNull, LessThan, MoreThan, Not, type QueryRunner } from 'typeorm';
 import { Database } from '../../core/database/database.js';
 import { Keyring } from '../../core/keys/keyring.js';
+import { Reversals } from '../../ledger/decisions/reversals.js';
 import type { IdempotencyEffect } from '../../ledger/entities/effect.entity.js';
+import { isOpen } from '../../ledger/status/derived-columns.js';
 import type { EditableEntry } from '../../ledger/storage/editable-entry.js';
 import { EntryRepository } from '../../ledger/storage/entry.repository.js';
 import { LedgerTables } from '../../ledger/storage/ledger-tables.js';
@@ -19,6 +21,7 @@ export class EffectRepository {
     private readonly database: Database,
     private readonly tables: LedgerTables,
     private readonly entries: EntryRepository,
+    private readonly reversals: Reversals,
     private readonly keyring: Keyring,
   ) {}
 
@@ -52,27 +55,34 @@ export class EffectRepository {
     handler: Handler | undefined,
     isCorrectable = false,
   ): void {
+    const wantsCall =
+      effect.mode === 'outbox' && (!handler || handler.provider.settled !== undefined);
+    const hasPayload = isOpen(effect) || effect.correctableUntil !== null;
     editable.settleEffect(effect, state, reference, {
       isCorrectable,
       reason: state === 'failed' ? sealReason(this.keyring, effect.id, reason) : null,
-      owesCall: effect.mode === 'outbox' && (!handler || handler.provider.settled !== undefined),
+      owesCall: wantsCall && hasPayload,
     });
+    if (wantsCall && !hasPayload) editable.addDecision('effect_not_applied', {}, effect.id);
   }
 
-  /** The authority has confirmed an effect that a person had settled, and its word prevails. */
-  overrule(
+  /** The authority has confirmed an effect that `canBeOverruled`, and that word prevails. */
+  async overrule(
     editable: EditableEntry,
     effect: IdempotencyEffect,
     reference: string | undefined,
     handler: Handler | undefined,
-  ): void {
+    transaction: QueryRunner,
+  ): Promise<void> {
     const outcome = { state: 'confirmed', reference } as const;
     if (agrees(effect, outcome)) return editable.makeFinal(effect);
-    const isNews = effect.state === 'failed' || effect.reference !== null;
-    this.settle(editable, effect, outcome, handler);
+    const hadFailed = effect.state === 'failed';
+    const isNews = hadFailed || effect.reference !== null;
     editable.addDecision('effect_confirmed', {}, effect.id);
+    this.settle(editable, effect, outcome, handler);
     const isRaised = editable.decisions.some(({ kind }) => kind === 'contradicted');
     if (isNews && !isRaised) editable.raise('contradicted', effect.id);
+    if (hadFailed) await this.reversals.follow(editable, effect, transaction);
   }
 
   /** The unsettled effects of a name, and those that are owed a `settled` call, in batches. */
@@ -97,14 +107,24 @@ export class EffectRepository {
   /** For a worker. Locks those of the effects that exist, and gives what `edit` returns, other than `undefined`. */
   editEach<T>(
     effects: readonly EffectIds[],
-    edit: (editable: EditableEntry, effect: IdempotencyEffect) => T | undefined,
+    edit: (
+      editable: EditableEntry,
+      effect: IdempotencyEffect,
+      transaction: QueryRunner,
+    ) => T | undefined | Promise<T | undefined>,
   ): Promise<T[]> {
     return this.entries.edit(
       [...new Set(effects.map(({ entryId }) => entryId))],
-      (entries) =>
-        entries.flatMap((editable) =>
-          editable.effects.flatMap((effect) => edit(editable, effect) ?? []),
-        ),
+      async (entries, transaction) => {
+        const results: T[] = [];
+        for (const editable of entries) {
+          for (const effect of editable.effects) {
+            const result = await edit(editable, effect, transaction);
+            if (result !== undefined) results.push(result);
+          }
+        }
+        return results;
+      },
       { effectIds: effects.map(({ id }) => id), inBackground: true },
     );
   }

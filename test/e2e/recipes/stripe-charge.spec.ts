@@ -1,5 +1,5 @@
 import { Body, Controller, Inject, Post } from '@nestjs/common';
-import { EffectOutbox, Idempotent } from 'nestjs-typeorm-idempotency';
+import { EffectOutbox, Idempotent, OperationLedger } from 'nestjs-typeorm-idempotency';
 import Stripe from 'stripe';
 import { ageEffects, HOUR, rowOf } from '../../contract/effects/checkout.js';
 import { describeEach, sqljsOnly, until, useApp } from '../../support/index.js';
@@ -180,6 +180,21 @@ describeEach(sqljsOnly, "the manual's Stripe handler", (database) => {
     await until(async () => (await announce(type, intent)).status === 201);
     expect((await announce(type, intent)).status).toBe(201);
     expect(await outcomeOf(key)).toMatchObject({ state, reference: intent.id });
+  });
+
+  it('records a declined payment that the customer then authenticates, in any order of events', async () => {
+    const key = await pay('authenticated', 'pm_3ds');
+    await outcomeOf(key);
+    await until(async () => (await rowOf(app, key)).payload === null);
+    const [intent] = stripe.intentsOf(key);
+    for (const type of ['succeeded', 'payment_failed', 'succeeded'])
+      expect((await announce(`payment_intent.${type}`, intent)).status).toBe(201);
+
+    const { operations } = await app.nest.get(OperationLedger).list({ status: 'contradicted' });
+    expect(operations).toMatchObject([{ businessId: 'authenticated', timesPaid: 1 }]);
+    const json = { order: 'authenticated', paymentMethod: 'pm_visa' };
+    expect((await app.post('/pay', { key: 'another-card', json })).status).toBe(422);
+    expect(await app.count('IdempotencyEntry', { businessId: 'authenticated' })).toBe(1);
   });
 
   it.each([{}, { effect: 'a'.repeat(32) }])(
