@@ -42,6 +42,7 @@ export const suites = {
   family: [
     'contract/adoption/',
     'contract/console/actions.',
+    'contract/console/late-answers',
     'contract/console/lists',
     'contract/console/scopes',
     'contract/effects/authority',
