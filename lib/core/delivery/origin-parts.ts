@@ -2,8 +2,9 @@ import type { ExecutionContext } from '@nestjs/common';
 import { isIP } from 'node:net';
 import { isPromise } from 'node:util/types';
 import { digestContent } from '../../protocol/fingerprint.js';
+import { tagOf } from '../../protocol/identity.js';
 import type { Operation } from '../operation/operation.js';
-import type { OriginParts } from '../operation/origin.js';
+import { COOKIE_PART, type OriginParts } from '../operation/origin.js';
 import { userOf } from './account.js';
 import { headerOf, type HeaderFields } from './header-fields.js';
 import { isCredentialCookie, isCredentialHeader, isSubjectHeader } from './origin-names.js';
@@ -32,9 +33,14 @@ export function originPartsOf(
   if (terms.isForGuests) {
     add(parts, 'user', identityOfUser(userOf(request)));
     addHeaders(parts, terms, headers, isCredentialHeader);
-    addCredentialCookies(parts, headers);
+    Object.assign(parts, credentialCookiesIn(headers));
   }
   return parts;
+}
+
+export function hasCredentials(headers: HeaderFields): boolean {
+  const cookies = Object.keys(credentialCookiesIn(headers));
+  return cookies.length > 0 || Object.keys(headers).some(isCredentialHeader);
 }
 
 function defaultParts(terms: OriginTerms, request: unknown, headers: HeaderFields): OriginParts {
@@ -93,11 +99,14 @@ function addHeaders(
   }
 }
 
-function addCredentialCookies(parts: OriginParts, headers: HeaderFields): void {
+/** A part's name is stored readable, and a cookie's can hold a user's. */
+function credentialCookiesIn(headers: HeaderFields): OriginParts {
+  const parts: OriginParts = {};
   for (const cookie of headerOf(headers, 'cookie')?.split(';') ?? []) {
     const [name = '', ...value] = cookie.trim().split('=');
-    if (isCredentialCookie(name)) add(parts, `cookie ${name}`, value.join('='));
+    if (isCredentialCookie(name)) add(parts, COOKIE_PART + tagOf(name).slice(-4), value.join('='));
   }
+  return parts;
 }
 
 /** Each member of a plain object is a part, so that a refusal can name it. */

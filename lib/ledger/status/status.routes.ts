@@ -2,7 +2,7 @@ import { Inject, Injectable, type ExecutionContext } from '@nestjs/common';
 import { HttpAdapterHost } from '@nestjs/core';
 import { accountOf, optionalAccountOf } from '../../core/delivery/account.js';
 import { checkedKey } from '../../core/delivery/key.js';
-import type { OriginTerms } from '../../core/delivery/origin-parts.js';
+import { hasCredentials, type OriginTerms } from '../../core/delivery/origin-parts.js';
 import type { IdempotencyModuleOptions } from '../../core/idempotency.options.js';
 import { OPTIONS } from '../../core/idempotency.tokens.js';
 import { callerKeyOf } from '../../core/keys/caller-key.js';
@@ -19,10 +19,16 @@ import { ADDRESS_PARTS } from '../../core/operation/origin.js';
 import type { IdempotencyContract } from '../../protocol/contract.js';
 import { ANONYMOUS } from '../../protocol/identity.js';
 import { parseKey } from '../../protocol/key.js';
+import type { OperationStatus } from '../../protocol/status.js';
 import { requestForOptions, type HttpRequest } from '../../core/transports/http/request-content.js';
 import { originOfStatusRequest } from '../../core/transports/http/request-origin.js';
 import { RouteMounter } from '../../core/transports/http/routes/route-mounter.js';
 import { StatusReader } from './status.reader.js';
+
+interface Caller {
+  readonly account: string;
+  readonly terms: OriginTerms;
+}
 
 /** The published contract, and the status of the caller's own operations. */
 @Injectable()
@@ -65,27 +71,38 @@ export class StatusRoutes {
     const { operation = '', key: sent = params['*'] ?? '' } = params;
     const declared = this.operations.named(operation);
     const key = keyOf(declared, sent);
-    const { account, terms } = await this.callerOf(declared, request, context);
     const hosts = this.operations.declarationsOf(operation).flatMap((each) => each.hosts ?? []);
-    const origin = originOfStatusRequest(terms, hosts, request, context);
-
-    const checkOrigin = (stored: StoredOrigin): void => {
-      const { originHashes } = stored;
-      // A message has no host or user, and its headers are not those of a request.
-      const isOfMessage = declared?.handlerKind === 'payload' || originHashes?.pattern;
-      const differences = originDifferences(stored, origin, callerKeyOf({ account, key }))
-        .filter((name) => !ADDRESS_PARTS.includes(name))
-        .filter((name) => !isOfMessage || (originHashes?.[name] && origin.parts[name]));
-      if (differences.length > 0) throw originError(differences);
+    const find = ({ account, terms }: Caller): Promise<OperationStatus> => {
+      const origin = originOfStatusRequest(terms, hosts, request, context);
+      return this.statuses.findForCaller({ account, operation, key }, (stored) => {
+        const { originHashes } = stored;
+        // A message has no host or user, and its headers are not those of a request.
+        const isOfMessage = declared?.handlerKind === 'payload' || originHashes?.pattern;
+        const differences = originDifferences(stored, origin, callerKeyOf({ account, key }))
+          .filter((name) => !ADDRESS_PARTS.includes(name))
+          .filter((name) => !isOfMessage || (originHashes?.[name] && origin.parts[name]));
+        if (differences.length > 0) throw originError(differences);
+      });
     };
-    return json(await this.statuses.findForCaller({ account, operation, key }, checkOrigin));
+
+    const caller = await this.callerOf(declared, request, context);
+    const status = await find(caller);
+    const forGuests = declared?.forGuests;
+    if (status.state !== 'not_found' || !forGuests) return json(status);
+    // The caller may have signed in since, as after a sign-up.
+    if (caller.terms !== forGuests)
+      return json(await find({ account: ANONYMOUS, terms: forGuests }));
+    // A guard of the route's own, which does not run here, may have made an account of these.
+    return json(
+      hasCredentials(request.headers) ? { ...status, recognizedSince: undefined } : status,
+    );
   }
 
   private async callerOf(
     declared: Operation | undefined,
     request: HttpRequest,
     context: ExecutionContext,
-  ): Promise<{ account: string; terms: OriginTerms }> {
+  ): Promise<Caller> {
     // Functions that were written for a payload cannot read a request.
     const isForPayload = declared?.handlerKind === 'payload';
     let terms: OriginTerms = declared && !isForPayload ? declared : this.options;
