@@ -27,7 +27,7 @@ const CREDENTIAL_HEADER = new RegExp(
 const CREDENTIAL_COOKIE = /sess|token|auth|jwt|(?:^|-)sid(?:-|$)/;
 /** Analytics scripts and guards against forgery renew these between a request and its retry. */
 const CHANGING_COOKIE =
-  /[cx]srf|^(?:hj|ai|ga|pk|ph|amp|mp|sp|ajs|dd|intercom|aws-waf)-|^stripe-sid/;
+  /[cx]srf|^(?:hj|ai|ga|pk|ph|amp|mp|sp|ajs|dd|rl|ab|sbjs|analytics|intercom|aws-waf|stripe)-/;
 
 const CLAIM = /^(?:iss|tid|act)$/;
 /** The user's id at a payment provider, which the first payment itself often fills in. */

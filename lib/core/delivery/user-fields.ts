@@ -78,7 +78,9 @@ function textFieldsOf(fields: object, prefix = '', depth = 0): [path: string, te
 function inheritedIdsOf(value: object): string[] {
   const prototype = Object.getPrototypeOf(value) as object | null;
   if (!prototype || prototype === Object.prototype) return [];
-  const ids = Object.getOwnPropertyNames(prototype).filter((name) => /id$/i.test(name));
+  const ids = Object.getOwnPropertyNames(prototype).filter((name) =>
+    /(?:id|email|username|login)$/i.test(name),
+  );
   return [...ids, ...inheritedIdsOf(prototype)];
 }
 

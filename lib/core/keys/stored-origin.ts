@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { tagOf } from '../../protocol/identity.js';
 import { IdempotencyError } from '../idempotency.error.js';
 import type { Delivery } from '../operation/delivery.js';
-import type { Origin, OriginParts } from '../operation/origin.js';
+import { COOKIE_PART, type Origin, type OriginParts } from '../operation/origin.js';
 import { callerKeyOf, type Key } from './caller-key.js';
 
 /** 66 bits in base64. A match by chance would also need the other's account, key and content. */
@@ -33,7 +33,10 @@ function hashOrigin(parts: OriginParts, { mac }: Key): OriginHashes {
   return hashes;
 }
 
-/** The names of the parts that differ. A part that only one of the two has differs too. */
+/**
+ * The names of the parts that differ. A part that only one of the two has differs too, except a new
+ * cookie: the server may have set that in answer to an earlier send.
+ */
 export function originDifferences(
   stored: StoredOrigin,
   origin: Origin,
@@ -43,8 +46,14 @@ export function originDifferences(
   const { originHashes } = stored;
   if (!originHashes) return formerDifferences(stored.origin, origin, formerAddress);
   const own = hashOrigin(origin.parts, callerKey);
-  const names = new Set([...Object.keys(originHashes), ...Object.keys(own)]);
-  return [...names].filter((name) => originHashes[name] !== own[name]).sort();
+  const isCookie = (name: string): boolean => name.startsWith(COOKIE_PART);
+  const names = [
+    ...Object.keys(originHashes),
+    ...Object.keys(own).filter((name) => !isCookie(name)),
+  ]
+    .filter((name) => originHashes[name] !== own[name])
+    .map((name) => (isCookie(name) ? 'cookies' : name));
+  return [...new Set(names)].sort();
 }
 
 export function isFromFormerPlace(stored: StoredOrigin['origin'], origin: Origin): boolean {

@@ -19,3 +19,6 @@ export const ADDRESS_PARTS: readonly string[] = ['path', 'mutation', 'pattern'];
 export function hostParametersOf(hosts: Record<string, string | undefined>): string[] {
   return Object.values(hosts).map((value = '') => value.toLowerCase());
 }
+
+/** How the name of a cookie's part begins. */
+export const COOKIE_PART = 'cookie ';

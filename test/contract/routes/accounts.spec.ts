@@ -121,7 +121,7 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
     ['user', as({ claims: { sub: 'a' } }), as({ claims: { sub: 'b' } })],
     ['user', as({ badge: 1, role: { id: 1 } }), as({ badge: 2, role: { id: 1 } })],
     ...['refresh_token', 'connect.sid', '__Host-session'].map((name) => [
-      `cookie ${name}`,
+      'cookies',
       ...['a', 'b'].map((value) => ({ headers: { cookie: `theme=dark; ${name}=${value}` } })),
     ]),
   ] as [string, Call, Call][])("is bound to a guest's %s", async (differs, own, other) => {
@@ -138,6 +138,7 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
 
   it.each<[Call, Call]>([
     [as({ userID: 1, balance: 5 }), as({ userID: 1, balance: 4 })],
+    [{ headers: { cookie: 'sid=a' } }, { headers: { cookie: 'sid=a; access_token=new' } }],
     [as({ badge: 1, iat: 1 }), as({ iat: 2, badge: 1 })],
     ['sid=a; _ga=1; XSRF-TOKEN=1; ai_session=1', '_hjSession_7=2; sid=a; XSRF-TOKEN=2'].map(
       (cookie) => ({ headers: { cookie } }),
@@ -147,6 +148,29 @@ describeEach(httpTargets, 'a key on an unnamed route', (target) => {
     await send(key, first);
 
     expect([(await send(key, retry)).replayed, await app.count(Order)]).toEqual([true, 1]);
+  });
+
+  it("stores no cookie's name, which can hold a user's", async () => {
+    await send(randomUUID(), { headers: { cookie: 'Cognito.jane.idToken=a' } });
+    const records = JSON.stringify(await app.dataSource.query('SELECT * FROM idempotency_record'));
+
+    expect([records.includes('cookie '), records.includes('jane')]).toEqual([true, false]);
+  });
+
+  it('is never said not to have run, where the status route may see another caller', async () => {
+    const [ofUser, ofGuest] = [randomUUID(), randomUUID()];
+    const authorization = 'Bearer ann';
+    await send(ofUser, { headers: { authorization, 'x-signed-in': 'ann' } });
+    await send(ofGuest);
+
+    expect((await statusOf(ofUser, { headers: { authorization } })).recognizedSince).toBe(
+      undefined,
+    );
+    expect((await statusOf(ofGuest, as({ id: 'bob' }))).code).toBe('idempotency_key_reused');
+    for (const call of [{}, as({ id: 'bob' })]) {
+      const unknown = await statusOf(randomUUID(), call);
+      expect(unknown).toMatchObject({ state: 'not_found', recognizedSince: expect.any(String) });
+    }
   });
 
   it("belongs to the user that Nest's middleware has set", async () => {

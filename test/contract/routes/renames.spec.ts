@@ -172,6 +172,14 @@ describeEach(databases, 'a retry after a deploy', (name) => {
     expect([retry.replayed, retry.text]).toEqual([true, first.text]);
   });
 
+  it('that removes another path still finds the keys of a wildcard', async () => {
+    const send = (app: TestApp) => app.post('/api/orders/7/ship/a/b', { key: 'wildcard' });
+    const first = await during({ ...FIRST, shipAt: ['send/*', 'ship/*'] }, send);
+    const retry = await during({ ...FIRST, shipAt: ['ship/*'] }, send);
+
+    expect([retry.replayed, retry.text]).toEqual([true, first.text]);
+  });
+
   it('that names the route gets 409 while an old instance still runs it', async () => {
     const gate = new Gate();
     await during({ ...FIRST, gate }, (old) =>

@@ -66,7 +66,8 @@ function scopeOfPath({ name, scopes }: Operation, request: HttpRequest): string 
   const scope = scopeOfRoute(
     `${request.method} ${request.route?.path ?? request.routeOptions?.url}`,
   );
-  return scopes.includes(scope) ? scope : undefined;
+  // Nest rewrites a bare wildcard for Express.
+  return [scope, scope.replace('{*}', '*')].find((each) => scopes.includes(each));
 }
 
 function roundedIdsOf(
