@@ -79,6 +79,7 @@ export class Attempt implements TransactionOwner {
   private readonly transaction: AttemptTransaction;
   private readonly deadline: Deadline;
   private hasCalledOut = false;
+  private isCutShort = false;
   private rollbackReason?: string;
   private abort?: (error: Error) => void;
   private filterTimer?: NodeJS.Timeout;
@@ -247,12 +248,15 @@ export class Attempt implements TransactionOwner {
   /** Before its first write, a rollback erases no trace of the call, so the app's own checks still hold. */
   noteOutgoingCall(): Promise<Error | undefined> | undefined {
     this.hasCalledOut = true;
-    if (this.operation.ledger?.external || (this.isAmbient && !this.hasWritten)) return undefined;
+    const isTraceKept = this.isAmbient && !this.hasWritten && !this.isCutShort;
+    if (this.operation.ledger?.external || isTraceKept) return undefined;
     return this.key?.spendOnCall();
   }
 
-  /** For an attempt that fails through no fault of its handler, whose call a retry would repeat. */
-  spendIfCalledOut(): void {
+  /** It fails through no fault of its handler, which can no longer write that it has called out. */
+  cutShort(): void {
+    if (this.isCutShort) return;
+    this.isCutShort = true;
     if (this.hasCalledOut && !this.operation.ledger?.external) void this.key?.spendAtOnce();
   }
 
@@ -350,6 +354,7 @@ export class Attempt implements TransactionOwner {
     this.markRollbackOnly(
       'The attempt has ended. Await it in the handler, or move it to outside().',
     );
+    this.cutShort();
     this.isAborted = true;
     this.abort?.(error);
   }

@@ -79,6 +79,7 @@ export class HandlerRun {
     }
     attempt.checkTimeout();
     if (attempt.isAborted) return;
+    if (ending.kind === 'overtaken') attempt.cutShort();
     this.ending = ending;
     warnOfUnkeptWrites(ending, attempt.operation);
     const plan = (this.plan = this.planFor(ending));

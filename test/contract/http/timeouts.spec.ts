@@ -8,6 +8,8 @@ import {
 } from '@nestjs/common';
 import { IdempotencyService, Idempotent } from 'nestjs-typeorm-idempotency';
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
 import { catchError, from, lastValueFrom, of, throwError, timeout } from 'rxjs';
 import { describeEach, Gate, useApp } from '../../support/index.js';
 import {
@@ -138,6 +140,41 @@ describeEach(httpTargets, 'a handler', (target) => {
   const placeInAttempt = () =>
     app.nest.get(IdempotencyService).current()!.manager.insert(Order, { sku: 'own' });
   const fail = () => Promise.reject(new Error('A bug'));
+
+  describe('that calls a provider before its first write', () => {
+    let calls: number;
+    const provider = createServer((_, response) => response.end(String(++calls)));
+    beforeAll(() => once(provider.listen(0, '127.0.0.1'), 'listening'));
+    afterAll(() => void provider.close().closeAllConnections());
+    const charge = () =>
+      fetch(`http://127.0.0.1:${provider.address().port}`, { method: 'POST' }).then((r) =>
+        r.text(),
+      );
+
+    it.each([
+      ['timeout', 'before'],
+      ['timeout', 'after'],
+      ['own-timeout', 'before'],
+      ['own-timeout', 'after'],
+    ])('is not run again after /%s, if the call came %s it', async (route, when) => {
+      const [path, timers] = [`/ambient/${route}`, shortenTimers(61_000)];
+      calls = 0;
+      work = async () => {
+        if (when === 'before') await charge();
+        await gate.pass();
+        if (when === 'after') await charge();
+        await place();
+      };
+      const first = send(path);
+      await gate.reached;
+      if (route === 'own-timeout') await timers.pass();
+      await first;
+      gate.open();
+      const retry = await retryPast409(app, path, { key });
+
+      expect([retry.status >= 400, runs, calls, await app.count(Order)]).toEqual([true, 1, 1, 0]);
+    });
+  });
 
   describe.each(['ambient', 'plain'])('on an %s route', (mode) => {
     it.each(['interceptor', 'filter', 'fallback', 'race'])(

@@ -194,7 +194,7 @@ export class HttpExchange implements ResponseListener {
 
   private end(ending: Ending): void {
     if (!this.resolveWork) return;
-    if (ending.kind === 'abandoned' && this.isClosed) this.call.handler.attempt?.spendIfCalledOut();
+    if (ending.kind === 'abandoned' && this.isClosed) this.call.handler.attempt?.cutShort();
     this.resolveWork(ending);
     this.resolveWork = undefined;
   }
