@@ -6,11 +6,7 @@ import { hasCredentials, type OriginTerms } from '../../core/delivery/origin-par
 import type { IdempotencyModuleOptions } from '../../core/idempotency.options.js';
 import { OPTIONS } from '../../core/idempotency.tokens.js';
 import { callerKeyOf } from '../../core/keys/caller-key.js';
-import {
-  originDifferences,
-  originError,
-  type StoredOrigin,
-} from '../../core/keys/stored-origin.js';
+import { originDifferences, originError } from '../../core/keys/stored-origin.js';
 import type { StoredResponse } from '../../core/operation/delivery.js';
 import { contractOf } from '../../core/operation/operation.contract.js';
 import type { Operation } from '../../core/operation/operation.js';
