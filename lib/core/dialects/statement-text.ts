@@ -1,3 +1,5 @@
+import { WITHOUT_EFFECT } from './without-effect.js';
+
 const ENDS_TRANSACTION =
   /^(?:BEGIN\b(?!\s+NOT\s+ATOMIC)|START\s+TRANSACTION\b|COMMIT\b|END\b|ABORT\b|PREPARE\s+TRANSACTION\b|ROLLBACK\b(?!(?:\s+WORK|\s+TRANSACTION)?\s+TO\b))/i;
 
@@ -17,27 +19,16 @@ const PLAIN = /^(?:SELECT|INSERT|UPDATE|DELETE)\b[^;]*$/;
 
 const LOCK_CLAUSE = /\bFOR\s+(?:NO\s+KEY\s+|KEY\s+)?(?:UPDATE|SHARE)\b|\bLOCK\s+IN\s+SHARE\b/i;
 const MORE_THAN_A_READ = /\b(?:INSERT|UPDATE|DELETE|MERGE|INTO|NEXT\s+VALUE)\b|;\s*\S/i;
-const CALL = /([\w$]+)\s*\(/g;
+/** After `AS` stands a type, or an alias with its columns. */
+const CALL = /(?<![\w$])(?=[\w$])(?<!\bAS\s+)([\w$]+)\s*\(/gi;
 
-/** What may stand before a parenthesis in a statement that changes nothing. */
-const WITHOUT_EFFECT = new Set(
-  `select from join on using where and or not in exists any all some as by having over filter group
-  union except intersect lateral values row array when then else case between like ilike distinct
-  index key limit offset cast convert decimal numeric char varchar count sum min max avg coalesce
-  nullif ifnull if greatest least abs round floor ceil lower upper trim length substr substring
-  concat replace now date date_trunc date_add date_sub date_format extract year month day to_char
-  julianday strftime timestampdiff utc_timestamp statement_timestamp array_agg string_agg
-  group_concat json_agg jsonb_agg json_extract json_contains row_number rank unaccent to_tsvector
-  to_tsquery plainto_tsquery match against st_asgeojson st_astext astext current_setting
-  current_database is_used_lock pg_backend_pid connection_id pg_sleep sleep`.split(/\s+/),
-);
 const SESSION_LOCKS = /^(?:get_lock|pg_(?:try_)?advisory_lock(?:_shared)?)$/;
 
 /** Settings, locks and the commands of a transaction, none of which changes a row. */
 const CHANGES_NO_ROW =
   /^(?:SET|RESET|USE|SHOW|PRAGMA|DESC|DESCRIBE|EXPLAIN(?!.*\bANALY[SZ]E\b)|BEGIN(?!\s+NOT\s+ATOMIC)|START|SAVEPOINT|RELEASE|ROLLBACK|COMMIT|END|LOCK|UNLOCK|DECLARE|FETCH|CLOSE|DEALLOCATE|DISCARD|LISTEN|UNLISTEN)\b/is;
 const LOCKS_AND_SETTINGS =
-  /^(?:(?:get|release|is_free)_lock|release_all_locks|pg_\w*advisory\w*|set_config|nextval|last_insert_rowid|last_insert_id|version|database)$/;
+  /^(?:(?:get|release|is_free)_lock|release_all_locks|pg_\w*advisory\w*|set_config|nextval|currval|lastval|found_rows|row_count|changes|last_insert_rowid|last_insert_id|version|database)$/;
 
 /** False only if it surely changes no row. A function that is not known may change one. */
 export function mayWrite(text: string, driver: string): boolean {

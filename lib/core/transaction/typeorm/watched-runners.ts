@@ -1,5 +1,5 @@
 import { DataSource, type EntityManager, type QueryRunner } from 'typeorm';
-import { mayWrite } from '../../dialects/statement-text.js';
+import { mayWrite, statementsOf } from '../../dialects/statement-text.js';
 import { announce } from '../activity.js';
 import { currentContext, runInRequest } from '../context.js';
 import { OutsideWrites } from '../outside-writes.js';
@@ -7,9 +7,15 @@ import { waitIfRepeated } from '../repeated-reads.js';
 import type { Overrides } from './overrides.js';
 import { isMuted } from './runner-statement.js';
 
-const BEGIN = /^\s*(?:START\s+TRANSACTION|BEGIN(?:\s+(?:TRANSACTION|WORK))?)\s*;?\s*$/i;
-const COMMIT = /^\s*(?:COMMIT|END)(?:\s+(?:TRANSACTION|WORK))?\s*;?\s*$/i;
-const ROLLBACK = /^\s*ROLLBACK(?:\s+(?:TRANSACTION|WORK))?\s*;?\s*$/i;
+const MODE = `TRANSACTION|WORK|ISOLATION|LEVEL|SERIALIZABLE|REPEATABLE|READ|(?:UN)?COMMITTED|WRITE|ONLY|NOT|DEFERRABLE|WITH|CONSISTENT|SNAPSHOT|DEFERRED|IMMEDIATE|EXCLUSIVE`;
+const BEGIN = new RegExp(
+  String.raw`^(?:START\s+TRANSACTION|BEGIN)(?:(?:[\s,]+|;SET\s+(?=TRANSACTION\b))(?:${MODE}))*$`,
+  'i',
+);
+/** What follows `AND CHAIN` counts as outside a transaction, and so spends at once. */
+const END = String.raw`(?:\s+(?:TRANSACTION|WORK|AND|NO|CHAIN|RELEASE))*$`;
+const COMMIT = new RegExp(`^(?:COMMIT|END)${END}`, 'i');
+const ROLLBACK = new RegExp(`^(?:ROLLBACK|ABORT)${END}`, 'i');
 const WRITES = Symbol('outside writes');
 
 type Runner = QueryRunner & { [WRITES]?: OutsideWrites };
@@ -45,7 +51,7 @@ export function watchRunners(overrides: Overrides): void {
       if (runner && !seen.has(runner.constructor)) {
         seen.add(runner.constructor);
         wrap(runner, 'query', query);
-        wrap(runner, 'stream', afterOthers);
+        wrap(runner, 'stream', query);
         wrap(runner, 'release', release);
       }
       return createEntityManager.call(this, runner);
@@ -68,25 +74,33 @@ function watch(runner: Runner, text: string, send: Send): Promise<unknown> {
   if (!runner[WRITES] && !currentContext()) return send();
 
   const writes = (runner[WRITES] ??= new OutsideWrites(runner));
-  if (ROLLBACK.test(text)) {
+  const command = commandOf(runner, text);
+  if (ROLLBACK.test(command)) {
     writes.rollBack();
     return send();
   }
   return afterOthers(runner, text, () => {
-    if (COMMIT.test(text)) return writes.commit(send);
-    if (!BEGIN.test(text)) return writes.statement(text, send);
-    return send().then((result) => (writes.begin(), result));
+    if (COMMIT.test(command)) return writes.commit(send);
+    if (!BEGIN.test(command)) return writes.statement(text, send);
+    // On MySQL, it commits a transaction that is still open.
+    return writes.commit(send).then((result) => (writes.begin(), result));
   });
 }
 
 function afterOthers(runner: Runner, text: string, send: Send): Promise<unknown> {
   const request = currentContext()?.request;
-  if (!request?.mustWait || isMuted(runner)) return send();
+  if (!request?.mustWait) return send();
   return request.waitForOthers().then(send, (error: unknown) => {
     // A request that has failed must still be able to clean up, as by releasing a lock.
-    if (COMMIT.test(text) || mayWrite(text, runner.connection.options.type)) throw error;
+    if (COMMIT.test(commandOf(runner, text)) || mayWrite(text, runner.connection.options.type))
+      throw error;
     return send();
   });
+}
+
+/** Without comments and a last semicolon. */
+function commandOf(runner: Runner, text: string): string {
+  return statementsOf(text, runner.connection.options.type).join(';');
 }
 
 /** The pool hands the connection straight to the next request, which shares no work with this one. */
