@@ -12,6 +12,7 @@ import {
   type MysqlConnection,
   type MysqlServer,
 } from './mysql-connection.js';
+import { ForeignKeys } from './foreign-keys.js';
 import { MysqlSession } from './mysql.session.js';
 import { StoredCode } from './stored-code.js';
 
@@ -36,6 +37,7 @@ export class MysqlDialect implements Dialect {
   readonly poolSize: number;
   private readonly server: MysqlServer;
   private readonly storedCode: StoredCode;
+  private readonly foreignKeys: ForeignKeys;
   private readonly hasStrictSnapshots: boolean;
   private readonly sidePool: SidePool;
   /**
@@ -79,6 +81,7 @@ export class MysqlDialect implements Dialect {
     };
     const databases = dataSource.entityMetadatas.flatMap(({ database }) => database ?? []);
     this.storedCode = new StoredCode([...new Set(databases)]);
+    this.foreignKeys = new ForeignKeys(dataSource.entityMetadatas);
     this.sidePool = new SidePool(dataSource, { connectionLimit: 1, multipleStatements: true });
     if (replication) {
       this.backgroundPool = new SidePool(dataSource, { connectionLimit: BACKGROUND_CONNECTIONS });
@@ -125,7 +128,7 @@ export class MysqlDialect implements Dialect {
   async connect(createRunner = () => createOwnRunner(this.dataSource)): Promise<BatchSession> {
     const runner = createRunner();
     const connection = await connectOrRelease<MysqlConnection>(runner);
-    return new MysqlSession(runner, connection, this.server, this.storedCode);
+    return new MysqlSession(runner, connection, this.server, this.storedCode, this.foreignKeys);
   }
 
   async connectForBackground(): Promise<Session> {

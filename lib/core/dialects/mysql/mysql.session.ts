@@ -15,8 +15,10 @@ import {
 import { join, raw, sql, type Row, type Sql } from '../sql.js';
 import { statementsOf } from '../statement-text.js';
 import { forgetTransaction, isWrapped, startWrapped } from '../typeorm/runners.js';
+import type { ForeignKeys } from './foreign-keys.js';
 import { sendMysql, sever, type MysqlConnection, type MysqlServer } from './mysql-connection.js';
 import { keepNamedLocks, NAMED_LOCK } from './named-locks.js';
+import { NewRows } from './new-rows.js';
 import { Snapshot } from './snapshot.js';
 import type { StoredCode } from './stored-code.js';
 
@@ -64,8 +66,9 @@ export class MysqlSession implements BatchSession {
     private readonly connection: MysqlConnection,
     private readonly server: MysqlServer,
     private readonly storedCode: StoredCode,
+    private readonly foreignKeys: ForeignKeys,
   ) {
-    this.snapshot = new Snapshot(storedCode);
+    this.snapshot = this.newSnapshot();
   }
 
   get termination(): Sql {
@@ -118,6 +121,7 @@ export class MysqlSession implements BatchSession {
   }
 
   async control(command: string): Promise<void> {
+    this.snapshot.newRows.noteControl(command);
     await this.send(raw(command));
   }
 
@@ -128,15 +132,18 @@ export class MysqlSession implements BatchSession {
   ): Promise<unknown> {
     const parts = statementsOf(statement.text, 'mysql');
     this.hasAppSettings ||= parts.some((part) => CHANGES_SESSION.test(part));
-    const sharesSnapshot = this.level === 'REPEATABLE READ' && appTransaction !== undefined;
-    const text = sharesSnapshot
-      ? this.snapshot.textFor(statement, appTransaction, leadsToUpdate)
-      : statement.text;
-    if (NAMED_LOCK.test(statement.text)) {
-      this.hasNamedLocks = true;
-      await keepNamedLocks(this.connection, statement);
+    const send = async (text: string): Promise<unknown> => {
+      if (NAMED_LOCK.test(statement.text)) {
+        this.hasNamedLocks = true;
+        await keepNamedLocks(this.connection, statement);
+      }
+      return statement.sendOn(this.runner, text);
+    };
+    if (this.level === 'REPEATABLE READ' && appTransaction !== undefined) {
+      return this.snapshot.execute(statement, appTransaction, leadsToUpdate, send);
     }
-    return statement.sendOn(this.runner, text);
+    this.snapshot.newRows.forget();
+    return send(statement.text);
   }
 
   noteLock(): void {
@@ -221,12 +228,16 @@ export class MysqlSession implements BatchSession {
   private async start(isolation: IsolationLevel): Promise<void> {
     this.isOpen = true;
     this.level = isolation;
-    this.snapshot = new Snapshot(this.storedCode);
+    this.snapshot = this.newSnapshot();
     if (isWrapped(this.runner)) return startWrapped(this.runner, isolation);
     if (isolation !== this.server.isolation) {
       await this.send(raw(`SET TRANSACTION ISOLATION LEVEL ${isolation}`));
     }
     await this.send(START);
+  }
+
+  private newSnapshot(): Snapshot {
+    return new Snapshot(this.storedCode, new NewRows(this.foreignKeys, this.connection));
   }
 
   private async isInTransaction(): Promise<boolean> {

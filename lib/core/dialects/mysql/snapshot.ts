@@ -4,7 +4,8 @@ import { codeOf } from '../statement-text.js';
 import { isOwnRead } from '../typeorm/own-reads.js';
 import { InsertedLocks } from './inserted-locks.js';
 import { withLockingClauses } from './locking-clauses.js';
-import { accessOf } from './row-access.js';
+import type { NewRows } from './new-rows.js';
+import { accessOf, type RowAccess } from './row-access.js';
 import type { StoredCode } from './stored-code.js';
 
 /** MySQL keeps its catalog in InnoDB. These make a snapshot, but show no row as it has them. */
@@ -26,18 +27,44 @@ export class Snapshot {
   private isOlderThanLock = false;
   private readonly insertedLocks = new InsertedLocks();
 
-  constructor(private readonly storedCode: StoredCode) {}
+  constructor(
+    private readonly storedCode: StoredCode,
+    readonly newRows: NewRows,
+  ) {}
 
   noteLock(): void {
     this.isOlderThanLock ||= this.madeIn !== undefined;
   }
 
+  execute(
+    statement: AppStatement,
+    appTransaction: number,
+    leadsToUpdate: boolean,
+    send: (text: string) => Promise<unknown>,
+  ): Promise<unknown> {
+    const code = codeOf(statement.text, 'mysql');
+    const stored = this.storedCode.accessThrough(statement.text, code);
+    const text = this.textFor(statement, { code, stored }, appTransaction, leadsToUpdate);
+    const hasSnapshot = this.madeIn !== undefined;
+    const runsStoredCode = stored.length > 0;
+    return this.newRows.watch(statement, { hasSnapshot, runsStoredCode }, () => send(text));
+  }
+
+  assertCommittable(): void {
+    if (!this.insertedLocks.hasGuardedStaleRead) return;
+    const cause = `It inserted and deleted a row, as for a lock, but saw older rows in between.`;
+    throw new StatementError(new Error(`${cause} ${CURE}`));
+  }
+
   /** The text to send. It throws for a read that would be stale even with locking clauses. */
-  textFor(statement: AppStatement, appTransaction: number, leadsToUpdate: boolean): string {
+  private textFor(
+    statement: AppStatement,
+    { code, stored }: { code: string; stored: RowAccess[] },
+    appTransaction: number,
+    leadsToUpdate: boolean,
+  ): string {
     const { text, values } = statement;
-    const code = codeOf(text, 'mysql');
     const own = accessOf(code);
-    const stored = this.storedCode.accessThrough(text, code);
     const readsInStoredCode = stored.some((each) => each.readsSnapshot);
     const reads = own.readsSnapshot || readsInStoredCode;
     if (reads || READS_CATALOG.test(code)) this.madeIn ??= appTransaction;
@@ -52,7 +79,8 @@ export class Snapshot {
     // Two attempts that shared the lock on a row would deadlock at their updates.
     const clause = leadsToUpdate ? 'FOR UPDATE' : 'LOCK IN SHARE MODE';
     const locking = readsInStoredCode ? undefined : withLockingClauses(text, code, clause);
-    if (locking) return locking;
+    // A lock on a new row's children would cover the gap where every other attempt inserts its own.
+    if (locking) return this.newRows.cover(statement) ? text : locking;
     if (isOwnRead(values)) return text;
     const where = readsInStoredCode
       ? 'It may read in a view, routine, trigger or prepared statement'
@@ -61,11 +89,5 @@ export class Snapshot {
       `This statement follows a lock, but would see rows as they were before it, so it was not ` +
         `sent. ${where}, which a locking clause does not reach. ${CURE}`,
     );
-  }
-
-  assertCommittable(): void {
-    if (!this.insertedLocks.hasGuardedStaleRead) return;
-    const cause = `It inserted and deleted a row, as for a lock, but saw older rows in between.`;
-    throw new StatementError(new Error(`${cause} ${CURE}`));
   }
 }

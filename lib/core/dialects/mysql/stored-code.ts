@@ -24,7 +24,7 @@ const definitionsIn = (database: Sql): Sql => sql`
   UNION ALL SELECT 'trigger', event_object_table, action_statement
     FROM information_schema.triggers WHERE event_object_schema = ${database}`;
 
-const wordsOf = (text: string): string[] => text.toLowerCase().match(WORD) ?? [];
+export const wordsOf = (text: string): string[] => text.toLowerCase().match(WORD) ?? [];
 
 /**
  * The views, routines and triggers of the app's databases. A statement's text does not show what
