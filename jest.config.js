@@ -33,6 +33,7 @@ export const suites = {
     'contract/ledger/rivals',
     'contract/ledger/sweeps',
     'contract/routes/guests',
+    'contract/spent/statements',
     'contract/transaction/',
     'package/',
     'support/',

@@ -4,6 +4,8 @@ import { currentContext, type Context } from './context.js';
 
 /** Other writes may commit by themselves, as DDL and procedures can, or succeed only in part. */
 const PLAIN_WRITE = /^[\s(]*(?:INSERT|UPDATE|DELETE|REPLACE|MERGE|WITH|SELECT)\b/i;
+/** As one of several statements in a string. */
+const COMMITS = /^(?:COMMIT|END)\b/i;
 
 /** The writes on one connection that belong to no attempt's transaction. They spend their keys. */
 export class OutsideWrites {
@@ -29,7 +31,11 @@ export class OutsideWrites {
   statement<T>(text: string, send: () => Promise<T>): Promise<T> {
     const context = currentContext();
     const { type } = this.runner.connection.options;
-    if (!context || !mayWrite(text, type) || isOfQueryCache(text, this.runner)) return send();
+    if (!context || isOfQueryCache(text, this.runner)) return send();
+    if (!mayWrite(text, type)) {
+      const commits = this.writers && statementsOf(text, type).some((each) => COMMITS.test(each));
+      return commits ? this.commit(send) : send();
+    }
     const [first = '', ...more] = statementsOf(text, type);
     const isPlain = more.length === 0 && PLAIN_WRITE.test(first);
     if (isPlain && this.writers) {

@@ -50,7 +50,7 @@ describeEach(databases, 'a key', (database) => {
   let second: DataSource;
   beforeAll(async () => {
     const options = { ...otherDatabase.options, entities: [Note], synchronize: true };
-    second = await new DataSource(options).initialize();
+    second = await new DataSource({ ...options, multipleStatements: true }).initialize();
   });
   afterAll(() => second.destroy());
   beforeEach(() => second.manager.clear(Note));
@@ -100,6 +100,7 @@ describeEach(databases, 'a key', (database) => {
 
     it.each([
       ['a second BEGIN', () => [begin, insert(), begin, 'COMMIT']],
+      ['a commit behind a read', () => [begin, insert(), 'SELECT 1; COMMIT']],
       ['a chained commit', () => [begin, insert(), 'COMMIT AND CHAIN', 'ROLLBACK']],
       ['a write after a rollback', () => [begin, 'ROLLBACK AND NO CHAIN', insert()]],
     ])('is spent with %s', async (_, statements) => {
