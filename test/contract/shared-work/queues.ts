@@ -1,4 +1,5 @@
 // The queues and mutexes that apps use to run one task at a time.
+import AsyncLock from 'async-lock';
 import { Mutex } from 'async-mutex';
 import fastq from 'fastq';
 import pLimit from 'p-limit';
@@ -21,6 +22,10 @@ export const QUEUES: Record<string, () => Run> = {
   'async-mutex': () => {
     const mutex = new Mutex();
     return (task) => mutex.runExclusive(task);
+  },
+  'async-lock': () => {
+    const lock = new AsyncLock();
+    return (task) => lock.acquire('key', task);
   },
   'a chain of promises': () => {
     let tail: Promise<unknown> = Promise.resolve();
