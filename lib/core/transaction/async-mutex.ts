@@ -1,14 +1,15 @@
-import { currentContext } from './context.js';
+import { currentContext, type Context } from './context.js';
+import { takeOverFrom } from './shared-work.js';
 import type { Overrides } from './typeorm/overrides.js';
 
 /** How many writes the holder's attempt had made when it got the mutex. */
 const WRITES_BEFORE = Symbol('writes before');
-/** Settled by the last attempt that wrote while it held the mutex. */
+/** The context of the last attempt that wrote while it held the mutex. */
 const LAST_WRITER = Symbol('last writer');
 
 interface Semaphore {
   [WRITES_BEFORE]?: number;
-  [LAST_WRITER]?: Promise<void>;
+  [LAST_WRITER]?: Context;
   acquire(...args: unknown[]): Promise<unknown>;
   release(...args: unknown[]): unknown;
 }
@@ -24,22 +25,21 @@ export async function loadAsyncMutex(): Promise<Semaphore | undefined> {
 
 /**
  * A request that finds a mutex free shares no promise with its last holder, whose writes may still be
- * uncommitted. This gives the two a promise in common, which links them like any other. A mutex that
- * guards no write, such as one around a token, links nobody: each failure would spread to the next.
+ * uncommitted. This links the two as a handover would. A mutex that guards no write, such as one
+ * around a token, links nobody: each failure would spread to the next.
  */
 export function linkMutexHolders(prototype: Semaphore, overrides: Overrides): void {
   const { acquire, release } = prototype;
   overrides.set(prototype, 'release', function (this: Semaphore, ...args: unknown[]) {
-    if (countWrites() > (this[WRITES_BEFORE] ?? 0)) {
-      this[LAST_WRITER] = new Promise((resolve) => resolve());
-    }
+    if (countWrites() > (this[WRITES_BEFORE] ?? 0)) this[LAST_WRITER] = currentContext();
     return release.apply(this, args);
   });
   overrides.set(prototype, 'acquire', function (this: Semaphore, ...args: unknown[]) {
-    void this[LAST_WRITER]?.then();
     const request = currentContext()?.request;
     if (request) request.hasTakenTurn = true;
-    return acquire.apply(this, args).then((granted) => {
+    const asked = acquire.apply(this, args);
+    return asked.then((granted) => {
+      if (this[LAST_WRITER]) takeOverFrom(this[LAST_WRITER], asked);
       this[WRITES_BEFORE] = countWrites();
       return granted;
     });

@@ -29,6 +29,12 @@ export function watchSharedWork(): () => void {
   return promiseHooks.createHook({ init: onInit, settled: onSettled }) as () => void;
 }
 
+/** For a handover that no promise shows. The calling request made `asked` to ask for its turn. */
+export function takeOverFrom(context: Context, asked: Promise<unknown>): void {
+  const request = currentContext()?.request;
+  if (request && isOpen(context)) link(request, context, holdsNoWork(asked, context));
+}
+
 function onInit(promise: Tagged, parent?: Tagged): void {
   const request = currentContext()?.request;
   if (!request) return;

@@ -52,6 +52,53 @@ describeEach(serverDatabases, 'requests that wait for each other', (database) =>
     expect([(await first).status, second.status, await counterValue(app)]).toEqual([201, 201, 2]);
   });
 
+  it.each(ROUTES)('go on, on %s, if the last holder of a free mutex is declined', async (route) => {
+    const [mutex, declined, asked] = [new Mutex(), new Gate(), deferred()];
+    const reserve = async ({ manager }) => {
+      await mutex.runExclusive(() => {
+        if (declined.arrivals > 0) asked.resolve();
+        return manager.increment(Counter, { id: 1 }, 'value', 1);
+      });
+    };
+    const first = app.play(async (injected) => {
+      await reserve(injected);
+      await declined.pass();
+      throw new HttpException('Declined.', 402);
+    });
+    await declined.reached;
+    const second = app.play(reserve, route);
+    await asked.promise;
+    declined.open();
+
+    expect([(await first).status, (await second).status]).toEqual([402, 201]);
+    expect(await counterValue(app)).toBe(1);
+  });
+
+  it('include one that queued for a mutex behind a holder that is no request', async () => {
+    const [mutex, holding, released] = [new Mutex(), new Gate(), new Gate()];
+    const first = app.play(async ({ notes }) => {
+      await mutex.runExclusive(() => notes.save({ text: 'first' }).then(() => holding.pass()));
+      await released.pass();
+    });
+    await holding.reached;
+    const job = mutex.runExclusive(() => undefined);
+    let isQueued = false;
+    const second = app.play(({ notes }) => {
+      isQueued = true;
+      return mutex.runExclusive(async () => {
+        const count = notes.count();
+        // A read that did not wait would be done by then.
+        void Promise.race([count, sleep(50)]).then(() => released.open());
+        await notes.save({ text: `after ${await count}` });
+      });
+    });
+    await until(() => isQueued);
+    holding.open();
+    await Promise.all([first, job, second]);
+
+    expect(await app.texts()).toEqual(['after 1', 'first']);
+  });
+
   it.each(ROUTES)('do not include one on %s whose mutex has guarded no write', async (route) => {
     const [mutex, declined] = [new Mutex(), new Gate()];
     const getToken = () => mutex.runExclusive(() => 'token');
