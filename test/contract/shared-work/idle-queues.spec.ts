@@ -12,7 +12,8 @@ import {
 import { describeEach, Gate, serverDatabases, until } from '../../support/index.js';
 import { barrier } from '../adoption/barrier.js';
 import { Counter, counterValue, playMany, useRoutes } from '../adoption/routes.js';
-import { type Handler, Note, type Stage } from '../transaction/stage.js';
+import { Note } from '../transaction/stage.js';
+import { follow } from './follow.js';
 import { QUEUES } from './queues.js';
 
 @Entity('booking')
@@ -55,24 +56,6 @@ const bump = async (manager: EntityManager, id: number) => {
   await manager.findOneByOrFail(Counter, { id });
   await manager.increment(Counter, { id }, 'value', 1);
 };
-
-/** Runs `second` while an attempt that has run `first` is still open. */
-async function follow(app: Stage, first: Handler, second: Handler, route?: string, end?) {
-  const open = new Gate();
-  const leader = app.play(async (injected) => {
-    await first(injected);
-    await open.pass();
-    return end?.();
-  });
-  await open.reached;
-  let hasBegun = false;
-  const follower = app.play((injected) => ((hasBegun = true), second(injected)), route);
-  await until(() => hasBegun);
-  // Time in which a read that did not wait would be done.
-  await Promise.race([follower, sleep(50)]);
-  open.open();
-  return Promise.all([leader, follower]);
-}
 
 describeEach(serverDatabases, 'a request that finds a queue idle', (database) => {
   const options = { entities: [Booking], controllers: [ReadController] };
