@@ -57,7 +57,6 @@ export const suites = {
     'contract/ledger/model',
     'contract/ledger/restore',
     'contract/shared-work/idle-queues',
-    'contract/shared-work/same-rows',
     'contract/shared-work/waits',
     'contract/spent/',
     'crash/keys',

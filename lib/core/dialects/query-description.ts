@@ -1,123 +1,96 @@
-import type { DataSource, EntityMetadata } from 'typeorm';
-import {
-  conditionsOf,
-  normalize,
-  valuesOf,
-  type Conditions,
-  type Query,
-} from './query-conditions.js';
+import { inspect } from 'node:util';
+import type { AppStatement } from './session.js';
 import { codeOf } from './statement-text.js';
 
-/** Which rows a statement asks for. */
-interface Rows {
-  /**
-   * Two statements that share one of these ask for the same rows. There is one for each primary key
-   * that it names, or else one for all of its conditions.
-   */
-  readonly selectors: readonly string[];
-  /** Whether it reaches no rows but those with these primary keys. */
-  readonly isByKey: boolean;
-}
+export type Query = Pick<AppStatement, 'text' | 'values'>;
 
 /** What the text of a read shows. */
-export interface ReadDescription extends Rows {
+export interface ReadDescription {
+  /** The same for two reads that differ only in their bounds, such as the current time. */
+  readonly signature: string;
   readonly tables: ReadonlySet<string>;
   /** What it compares columns with. Absent if any new row may change its result. */
   readonly values?: ReadonlySet<string>;
+  /** Present if it asks one table for rows by their `id`. */
+  readonly ids?: ReadonlySet<string>;
 }
 
-/** What the text of a write shows. */
-export interface WriteDescription extends Rows {
+/** What the text of a write shows. With neither list, it may change any row. */
+export interface WriteDescription {
   /** The values of its new rows, if it only adds rows. */
   readonly values?: readonly string[];
+  /** Present if it picks its rows by their `id`. */
+  readonly ids?: readonly string[];
 }
 
-const READ_TABLE = /\b(?:from|join)\s+([^\s(),;]+)/g;
-const WRITTEN_TABLE = /\b(?:into|(?<!\b(?:for|do|key)\s)update|delete\s+from)\s+([^\s(),;]+)/;
-const FIRST_READ_TABLE = /\bfrom\s+([^\s(),;]+)(?:\s+(?:as\s+)?([^\s(),;]+))?/;
-const CHANGED_TABLE = /^(?:update|delete\s+from)\s+([^\s(),;]+)(?:\s+(?:as\s+)?([^\s(),;]+))?/;
-const ANY_TABLE = /\b(?:from|join|update|into|using)\s+[^\s(]/g;
+const PARAMETER = /((?<![-@#>])[<>]=?\s*|\bBETWEEN\s+|\bAND\s+)?(?:\$(\d+)|\?)/gi;
+const READ_TABLE = /\b(?:FROM|JOIN)\s+([^\s(),;]+)/gi;
+const WRITTEN_TABLE = /\b(?:INTO|(?<!\b(?:FOR|DO|KEY)\s)UPDATE|DELETE\s+FROM)\s+([^\s(),;]+)/i;
 /** As to find the next invoice number. */
-const HIGHEST_OR_PATTERN = /\b(?:max\s*\(|desc\s+limit\b|i?like\b)/;
+const HIGHEST_OR_PATTERN = /\b(?:MAX\s*\(|DESC\s+LIMIT\b|I?LIKE\b)/i;
+const COMPARED = /(?:=|\bIN\b)\s*(?:\w*\(\s*)*((?:(?:'[^']*'|\d+\b)[,\s]*)+)/gi;
+const COMPARED_WITH_ID = new RegExp(String.raw`\bid["\`]?\s*${COMPARED.source}`, 'gi');
+const VALUE = /'[^']*'|\b\d+\b/g;
+/** Only so much of a value counts, which keeps a large one from being copied. */
+const MAX_VALUE_LENGTH = 4096;
 
-const primaryKeys = new WeakMap<readonly EntityMetadata[], Map<string, string[]>>();
-
-export function describeRead(read: Query, dataSource: DataSource): ReadDescription {
-  const text = normalize(read.text);
-  const conditions = conditionsOf(read);
-  return {
-    ...rowsOf(text, FIRST_READ_TABLE, conditions, dataSource),
-    tables: new Set([...text.matchAll(READ_TABLE)].map(([, path]) => nameOf(path))),
-    values: HIGHEST_OR_PATTERN.test(text) ? undefined : new Set([...conditions.values()].flat()),
-  };
+export function describeRead(read: Query): ReadDescription {
+  const signature = withValues(read);
+  const tables = new Set([...read.text.matchAll(READ_TABLE)].map(([, path]) => nameOf(path)));
+  const ids = tables.size === 1 ? idsIn(signature) : undefined;
+  const values = HIGHEST_OR_PATTERN.test(read.text) ? undefined : valuesAfter(COMPARED, signature);
+  return { signature, tables, values: values && new Set(values), ids: ids && new Set(ids) };
 }
 
-export function describeWrite(write: Query, dataSource: DataSource): WriteDescription {
-  const text = fromFirstWord(write, dataSource.options.type);
-  if (CHANGED_TABLE.test(text)) return rowsOf(text, CHANGED_TABLE, conditionsOf(write), dataSource);
-  const onlyAdds = /^insert\b/.test(text) && !/\b(?:update|select)\b/.test(text);
-  return { selectors: [], isByKey: false, values: onlyAdds ? valuesOf(write) : undefined };
+export function describeWrite(write: Query): WriteDescription {
+  const text = withValues(write);
+  const onlyAdds = /^\s*INSERT\b/i.test(text) && !/\b(?:UPDATE|SELECT)\b/i.test(write.text);
+  return onlyAdds ? { values: valuesIn(text) } : { ids: idsIn(text) };
 }
 
 /** Whether a write to one of the read's tables seems to change its result. */
-export function changes(write: WriteDescription, read: ReadDescription): boolean {
-  if (write.values) return !read.values || write.values.some((value) => read.values?.has(value));
-  return !write.isByKey || !read.isByKey || asksForSameRows(write, read);
+export function changes(write: WriteDescription, { values, ids }: ReadDescription): boolean {
+  if (write.values) return !values || write.values.some((value) => values.has(value));
+  return !write.ids || !ids || write.ids.some((id) => ids.has(id));
 }
 
-export function asksForSameRows(one: Rows, other: Rows): boolean {
-  const selectors = new Set(one.selectors);
-  return other.selectors.some((selector) => selectors.has(selector));
+export function tableWrittenBy({ text }: Query, driver: string): string {
+  const start = Math.max(0, codeOf(text, driver).search(/\S/));
+  return nameOf(WRITTEN_TABLE.exec(text.slice(start))?.[1]);
 }
 
-export function tableWrittenBy(write: Query, driver: string): string {
-  return nameOf(WRITTEN_TABLE.exec(fromFirstWord(write, driver))?.[1]);
+function withValues({ text, values }: Query): string {
+  let position = 0;
+  return text.replace(PARAMETER, (_, bound: string | undefined, number: string | undefined) => {
+    const value = values?.[number ? Number(number) - 1 : position++];
+    return bound ?? [value].flat().map(literalOf).join();
+  });
 }
 
-/** Without the comments before it. */
-function fromFirstWord({ text }: Query, driver: string): string {
-  return normalize(text.slice(Math.max(0, codeOf(text, driver).search(/\S/))));
+/** In lower case, since a database may ignore case. MySQL stores a boolean as a number. */
+function literalOf(value: unknown): string {
+  const plain = typeof value === 'boolean' ? Number(value) : value;
+  const text = typeof plain === 'object' ? inspect(plain) : String(plain);
+  return `'${text.slice(0, MAX_VALUE_LENGTH).toLowerCase().replaceAll("'", '_')}'`;
 }
 
-function rowsOf(text: string, table: RegExp, conditions: Conditions, dataSource: DataSource): Rows {
-  if (conditions.size === 0) return { selectors: [text], isByKey: false };
-  const [, path = '', alias] = table.exec(text) ?? [];
-  const isAlone = text.match(ANY_TABLE)?.length === 1;
-  // The table's own columns get one spelling. A bare name may be another table's, if there is one.
-  const qualifiers = [alias, path, nameOf(path), isAlone ? '' : undefined];
-  const spell = (column: string): string =>
-    qualifiers.includes(column.replace(/\.?[^.]*$/, '')) ? `${path}.${nameOf(column)}` : column;
-  const values = new Map([...conditions].map(([column, list]) => [spell(column), list]));
-
-  const key = primaryKeyOf(nameOf(path), dataSource).map((name) => values.get(`${path}.${name}`));
-  if (!key.every((list) => list !== undefined)) {
-    const sorted = [...values]
-      .map(([column, list]) => `${column}=${list.toSorted().join()}`)
-      .sort();
-    return { selectors: [`${path} ${sorted.join(' ')}`], isByKey: false };
-  }
-  const selectors = Array.from(
-    { length: Math.max(...key.map((list) => list.length)) },
-    (_, row) => `${path} ${key.map((list) => list[row] ?? list[0]).join()}`,
-  );
-  return { selectors, isByKey: isAlone && !/\bor\b/.test(text) };
+function idsIn(text: string): string[] | undefined {
+  const ids = /\sOR\s/i.test(text) ? [] : valuesAfter(COMPARED_WITH_ID, text);
+  return ids.length > 0 ? ids : undefined;
 }
 
-/** A table that no entity describes is taken to have an `id`. */
-function primaryKeyOf(table: string, { entityMetadatas }: DataSource): string[] {
-  let keys = primaryKeys.get(entityMetadatas);
-  if (!keys) {
-    keys = new Map();
-    for (const { tableName, primaryColumns } of entityMetadatas) {
-      const names = primaryColumns.map(({ databaseName }) => normalize(databaseName));
-      if (names.length > 0) keys.set(normalize(tableName), names);
-    }
-    primaryKeys.set(entityMetadatas, keys);
-  }
-  return keys.get(table) ?? ['id'];
+function valuesAfter(comparison: RegExp, text: string): string[] {
+  return [...text.matchAll(comparison)].flatMap(([, list = '']) => valuesIn(list));
 }
 
-/** Without its schema, or a column without its table. */
+function valuesIn(text: string): string[] {
+  return (text.match(VALUE) ?? []).map((value) => value.replaceAll("'", '').toLowerCase());
+}
+
+/** Without its quotes and its schema. */
 function nameOf(path = ''): string {
-  return path.slice(path.lastIndexOf('.') + 1);
+  return path
+    .slice(path.lastIndexOf('.') + 1)
+    .replace(/["`]/g, '')
+    .toLowerCase();
 }

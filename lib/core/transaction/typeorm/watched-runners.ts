@@ -3,7 +3,7 @@ import { mayWrite, statementsOf } from '../../dialects/statement-text.js';
 import { announce } from '../activity.js';
 import { currentContext, runInRequest } from '../context.js';
 import { OutsideWrites } from '../outside-writes.js';
-import { waitIfStale } from '../stale-reads.js';
+import { waitIfRepeated } from '../repeated-reads.js';
 import type { Overrides } from './overrides.js';
 import { isMuted } from './runner-statement.js';
 
@@ -64,7 +64,7 @@ function query(runner: Runner, text: string, send: Send, values?: unknown[]): Pr
   if (isMuted(runner)) return send();
   announce({ kind: 'statement', text, runner });
   const context = currentContext();
-  const wait = context && waitIfStale({ text, values }, runner, context);
+  const wait = context && waitIfRepeated({ text, values }, runner, context);
   return wait ? wait.then(() => watch(runner, text, send)) : watch(runner, text, send);
 }
 

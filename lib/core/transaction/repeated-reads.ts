@@ -1,8 +1,7 @@
 // An idle queue or a free mutex hands no promise over, so `shared-work.ts` cannot see it. What it
-// guards still shows in SQL: the next request asks for the rows that the last one has changed.
+// guards still shows in SQL: the next request repeats a read that the last one made before its write.
 import type { QueryRunner } from 'typeorm';
-import type { Query } from '../dialects/query-conditions.js';
-import { describeRead, tableWrittenBy } from '../dialects/query-description.js';
+import { describeRead, tableWrittenBy, type Query } from '../dialects/query-description.js';
 import { refused } from '../dialects/refusal.js';
 import { mayWrite, readsWithoutLock } from '../dialects/statement-text.js';
 import { within } from '../dialects/within.js';
@@ -16,10 +15,10 @@ const WAIT_IN_OWN_TRANSACTION = 1000;
 const CHECK_EVERY = 50;
 
 /**
- * What a statement has to wait for, if it reads rows that an open attempt has changed. The read
+ * What a statement has to wait for, if it repeats a read that an open attempt has outdated. The read
  * itself never fails. If the attempt takes too long, the write that would rely on the read does.
  */
-export function waitIfStale(
+export function waitIfRepeated(
   query: Query,
   runner: QueryRunner,
   { request, attempt }: Context,
@@ -36,12 +35,14 @@ export function waitIfStale(
   const own = attempt?.outdatedReads?.dataSource === dataSource ? attempt.outdatedReads : undefined;
   own?.noteRead(query);
   const writers = [...OutdatedReads.open].filter(
-    (each) => !each.isEmpty && each.dataSource === dataSource && !each.request.isRelatedTo(request),
+    (each) =>
+      each.tables.size > 0 && each.dataSource === dataSource && !each.request.isRelatedTo(request),
   );
   if (writers.length === 0) return undefined;
-  const read = describeRead(query, dataSource);
-  const rivals = writers.filter((each) => each.tablesChangedFor(read, own).length > 0);
-  if (rivals.length === 0) return undefined;
+  const { signature } = describeRead(query);
+  const rivals = writers.filter(({ tables }) => tables.has(signature));
+  // If it has outdated the read side by side with them, nothing guards that read.
+  if (rivals.length === 0 || own?.tables.has(signature)) return undefined;
 
   const isInOwnTransaction = runner.isTransactionActive && !('writer' in runner);
   const holdsLocks = isInOwnTransaction || (own !== undefined && OutdatedReads.open.has(own));
@@ -53,9 +54,8 @@ export function waitIfStale(
       // A refusal here would fail bursts that no queue guards, and that the app has always served.
       if (holdsLocks && isHeldUp(rival)) return;
       if (isInOwnTransaction && waited > WAIT_IN_OWN_TRANSACTION) return;
-      if (rival.isOverdue()) {
-        const tables = rival.tablesChangedFor(read, own);
-        return void (request.staleTables = new Set([...(request.staleTables ?? []), ...tables]));
+      if (waited > rival.request.patience) {
+        return void (request.staleTables ??= new Set()).add(rival.tables.get(signature) as string);
       }
     } while (!(await within(CHECK_EVERY, ended)));
   };
