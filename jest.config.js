@@ -57,6 +57,7 @@ export const suites = {
     'contract/ledger/model',
     'contract/ledger/restore',
     'contract/shared-work/idle-queues',
+    'contract/shared-work/slow-attempts',
     'contract/shared-work/waits',
     'contract/spent/',
     'crash/keys',

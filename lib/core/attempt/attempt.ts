@@ -97,6 +97,7 @@ export class Attempt implements TransactionOwner {
     this.root.open = true;
     const parent = currentContext()?.request;
     this.request = new TrackedRequest({
+      handlerName: operation.name,
       parent: parent?.isOver ? undefined : parent,
       patience: services.pool.wait,
       isOver: () => this.endedAt < Infinity,

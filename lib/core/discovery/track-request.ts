@@ -24,6 +24,7 @@ export function trackRequest(
 
   return new Observable((subscriber) => {
     const request: TrackedRequest = new TrackedRequest({
+      handlerName: `${context.getClass().name}.${context.getHandler().name}`,
       onlyReads: onlyReads(context),
       isOver: () => response?.writableEnded ?? subscriber.closed,
       onDependency: () => response && holdResponse(response, request),

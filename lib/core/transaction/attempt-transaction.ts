@@ -66,7 +66,7 @@ export class AttemptTransaction {
     private readonly dialect: Dialect,
   ) {
     this.isolation = isolationOf(attempt.operation, dialect);
-    this.outdatedReads = new OutdatedReads(attempt.request, dialect.dataSource, attempt.operation);
+    this.outdatedReads = new OutdatedReads(attempt.request, dialect.dataSource);
   }
 
   async connect(): Promise<unknown> {

@@ -9,6 +9,7 @@ import {
   type ReadDescription,
   type WriteDescription,
 } from '../dialects/query-description.js';
+import { ReadHistory } from './read-history.js';
 import type { TrackedRequest } from './tracked-request.js';
 
 /** A read comes shortly before the write that it decides on, so older ones are forgotten. */
@@ -16,23 +17,17 @@ const RECENT_READS = 100;
 /** The module guards these with locks and versions of its own. */
 const OWN_TABLE = /idempotency_/;
 
-/** The texts of an operation's reads vary with the lengths of lists, so only so many are kept. */
-const MAX_TEXTS = 1000;
-
-/** For each operation, the text of the reads whose rows it has gone on to update or delete. */
-const readsBeforeUpdates = new WeakMap<object, Set<string>>();
-
 /** The reads of an attempt whose results its own writes have changed since. */
 export class OutdatedReads {
   /** Those of each attempt that has a transaction. */
   static readonly open = new Set<OutdatedReads>();
 
-  /** Their signatures, each with the table that was written. */
-  readonly tables = new Map<string, string>();
+  readonly signatures = new Set<string>();
   /** When the attempt's running statement was sent. */
   busySince = Infinity;
   /** How many of its reads are waiting for other attempts. */
   waits = 0;
+  private readonly history: ReadHistory;
   private recent: { query: Query; description?: ReadDescription }[] = [];
   private hasEnded = false;
   private ending?: Promise<true>;
@@ -41,8 +36,9 @@ export class OutdatedReads {
   constructor(
     readonly request: TrackedRequest,
     readonly dataSource: DataSource,
-    private readonly operation: object,
-  ) {}
+  ) {
+    this.history = ReadHistory.of(dataSource, request.handlerName);
+  }
 
   /** Ask for it while the attempt is in `open`. */
   get ended(): Promise<true> {
@@ -65,26 +61,21 @@ export class OutdatedReads {
     let write: WriteDescription | undefined;
     this.recent = this.recent.filter((each) => {
       const read = (each.description ??= describeRead(each.query));
-      const isOutdated = read.tables.has(table) && changes((write ??= describeWrite(query)), read);
-      if (isOutdated) this.tables.set(read.signature, table);
-      if (isOutdated && !write?.values) this.noteUpdateAfter(each.query);
-      return !isOutdated;
+      if (!read.tables.has(table) || !changes((write ??= describeWrite(query)), read)) return true;
+      this.signatures.add(read.signature);
+      this.history.note(each.query.text, write.values ? 'insert' : 'update');
+      return false;
     });
   }
 
   /** Whether the operation has ever followed such a read with an update of its rows. */
   leadsToUpdate({ text }: Query): boolean {
-    return readsBeforeUpdates.get(this.operation)?.has(text) ?? false;
+    return this.history.after(text) === 'update';
   }
 
   end(): void {
     this.hasEnded = true;
     OutdatedReads.open.delete(this);
     if (this.onEnd) detached(this.onEnd);
-  }
-
-  private noteUpdateAfter({ text }: Query): void {
-    const texts = readsBeforeUpdates.get(this.operation) ?? new Set();
-    if (texts.size < MAX_TEXTS) readsBeforeUpdates.set(this.operation, texts.add(text));
   }
 }

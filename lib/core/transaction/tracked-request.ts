@@ -10,6 +10,8 @@ export interface Dependency {
 }
 
 export interface RequestOptions {
+  /** That of its operation, or else of its controller and method. */
+  readonly handlerName?: string;
   /** The request whose handler called `run()`. */
   readonly parent?: TrackedRequest;
   /** How long others wait for its writes, from when the first of them has to. */
@@ -42,14 +44,16 @@ export class TrackedRequest {
   hasTakenTurn = false;
   /** The outermost scope of its attempt, if it has one. */
   rootScope?: object;
-  /** It has read these without another attempt's writes, and so may not write to them. */
-  staleTables?: Set<string>;
   private pending?: Set<Dependency>;
   private failure?: string;
   private waitedForSince?: number;
 
   constructor(private readonly options: RequestOptions = {}) {
     announce({ kind: 'request', request: this });
+  }
+
+  get handlerName(): string {
+    return this.options.handlerName ?? '';
   }
 
   get isOver(): boolean {
