@@ -37,9 +37,11 @@ export function linkMutexHolders(prototype: Semaphore, overrides: Overrides): vo
   overrides.set(prototype, 'acquire', function (this: Semaphore, ...args: unknown[]) {
     const request = currentContext()?.request;
     if (request) request.hasTakenTurn = true;
-    const asked = acquire.apply(this, args);
-    return asked.then((granted) => {
-      if (this[LAST_WRITER]) takeOverFrom(this[LAST_WRITER], asked);
+    takeOverFrom(this[LAST_WRITER]);
+    const queued = acquire.apply(this, args);
+    return queued.then((granted) => {
+      // The holder just before it may be no request, such as a cron job, which passes nothing on.
+      takeOverFrom(this[LAST_WRITER], queued);
       this[WRITES_BEFORE] = countWrites();
       return granted;
     });

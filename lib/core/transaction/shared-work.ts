@@ -29,10 +29,11 @@ export function watchSharedWork(): () => void {
   return promiseHooks.createHook({ init: onInit, settled: onSettled }) as () => void;
 }
 
-/** For a handover that no promise shows. The calling request made `asked` to ask for its turn. */
-export function takeOverFrom(context: Context, asked: Promise<unknown>): void {
+/** For a handover that no promise shows. `queued` is the promise with which the caller has queued. */
+export function takeOverFrom(context: Context | undefined, queued?: Promise<unknown>): void {
   const request = currentContext()?.request;
-  if (request && isOpen(context)) link(request, context, holdsNoWork(asked, context));
+  if (!request || !context || !isOpen(context)) return;
+  link(request, context, queued !== undefined && holdsNoWork(queued, context));
 }
 
 function onInit(promise: Tagged, parent?: Tagged): void {
@@ -100,7 +101,8 @@ function link(waiter: TrackedRequest, context: Context, onlyWaits = false): void
     waiter.dependOn(onlyWaits ? waitFor(dependency) : dependency);
   detached(() => {
     settler.dependencies.forEach(dependOn);
-    const scope = scopeOf(context);
+    // The rollback of an inner transaction does not end the attempt's other writes.
+    const scope = scopeOf(onlyWaits ? { ...context, frames: [] } : context);
     const { hasCommitted, endedAt = Infinity } = scope?.owner ?? {};
     const hasWritten = settler.hasDeferredWork || scope?.owner.hasWritten;
     if (settler.hasCommittedWrites || (hasWritten && hasCommitted)) {

@@ -13,6 +13,7 @@ import {
 } from '../../support/index.js';
 import { Counter, counterValue, playMany, ROUTES, useRoutes } from '../adoption/routes.js';
 import { messageOf, Note } from '../transaction/stage.js';
+import { QUEUES } from './queues.js';
 
 describeEach(serverDatabases, 'requests that wait for each other', (database) => {
   const app = useRoutes(database, { idempotency: { connectionTimeout: '1h' } });
@@ -52,26 +53,56 @@ describeEach(serverDatabases, 'requests that wait for each other', (database) =>
     expect([(await first).status, second.status, await counterValue(app)]).toEqual([201, 201, 2]);
   });
 
-  it.each(ROUTES)('go on, on %s, if the last holder of a free mutex is declined', async (route) => {
-    const [mutex, declined, asked] = [new Mutex(), new Gate(), deferred()];
-    const reserve = async ({ manager }) => {
-      await mutex.runExclusive(() => {
-        if (declined.arrivals > 0) asked.resolve();
-        return manager.increment(Counter, { id: 1 }, 'value', 1);
-      });
-    };
+  it('fail with the last holder of a free mutex, which may have written for them', async () => {
+    const [mutex, buffered, declined] = [new Mutex(), new Gate(), new Gate()];
+    const buffer: { text: string }[] = [];
+    const flush = ({ notes }) =>
+      mutex.runExclusive(() => buffer.length > 0 && notes.insert(buffer.splice(0)));
+    const second = app.play(async (injected) => {
+      buffer.push({ text: 'second' });
+      await buffered.pass();
+      await flush(injected);
+      setImmediate(() => declined.open());
+    }, '/plain');
+    await buffered.reached;
     const first = app.play(async (injected) => {
-      await reserve(injected);
+      await flush(injected);
       await declined.pass();
       throw new HttpException('Declined.', 402);
     });
     await declined.reached;
-    const second = app.play(reserve, route);
-    await asked.promise;
-    declined.open();
+    buffered.open();
 
-    expect([(await first).status, (await second).status]).toEqual([402, 201]);
-    expect(await counterValue(app)).toBe(1);
+    expect([(await first).status, (await second).status, await app.texts()]).toEqual([
+      402,
+      500,
+      [],
+    ]);
+  });
+
+  it('go on waiting for an attempt whose inner transaction is rolled back', async () => {
+    const [run, holding, undone] = [QUEUES['p-limit 6'](), new Gate(), new Gate()];
+    const first = app.play(async ({ manager, notes }) => {
+      await run(() => notes.save({ text: 'first' }));
+      const holdAndFail = () => run(() => holding.pass()).then(() => Promise.reject(new Error()));
+      await messageOf(manager.transaction(holdAndFail));
+      await undone.pass();
+    });
+    await holding.reached;
+    let count: Promise<number>;
+    let isQueued = false;
+    const second = app.play(({ notes }) => {
+      isQueued = true;
+      return run(() => (count = notes.count()));
+    }, '/plain');
+    await until(() => isQueued);
+    holding.open();
+    await undone.reached;
+    // A read that did not wait would be done by then.
+    await Promise.race([second, sleep(50)]);
+    undone.open();
+
+    expect([(await first).status, (await second).status, await count]).toEqual([201, 201, 1]);
   });
 
   it('include one that queued for a mutex behind a holder that is no request', async () => {
