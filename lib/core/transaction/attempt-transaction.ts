@@ -214,7 +214,7 @@ export class AttemptTransaction {
     const appTransaction = isolation.coversReads ? undefined : this.appTransaction;
     const withSettings =
       this.connection.settings?.around(statement, this.connection.queryBesidePool) ?? statement;
-    const leadsToUpdate = outdatedReads.leadsToUpdate(statement);
+    const leadsToUpdate = request.reads.writeAfter(statement, this.dialect.dataSource) === 'update';
     const execute = (): Promise<unknown> =>
       session.execute(withSettings, appTransaction, leadsToUpdate);
     const send = session.mayEndTransaction?.(text)
@@ -227,7 +227,7 @@ export class AttemptTransaction {
       // Whoever has queued for its result meanwhile relies on it too.
       request.noteWork();
       // On SQLite, every other request waits for the connection anyway.
-      if (!this.dialect.shared) outdatedReads.noteSent(statement, isWrite);
+      if (!this.dialect.shared) outdatedReads.noteSent(statement);
       return result;
     } finally {
       outdatedReads.busySince = Infinity;

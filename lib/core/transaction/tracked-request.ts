@@ -1,6 +1,7 @@
 import { refused } from '../dialects/refusal.js';
 import { within } from '../dialects/within.js';
 import { announce } from './activity.js';
+import { RequestReads } from './request-reads.js';
 
 /** Uncommitted writes of another request. */
 export interface Dependency {
@@ -32,6 +33,7 @@ export class TrackedRequest {
   static workCount = 0;
 
   readonly startedAt = performance.now();
+  readonly reads: RequestReads;
   /** The number of the latest statement, or other work, that a rollback could make untrue. */
   lastWork = 0;
   /** It has committed a write outside any attempt's transaction. */
@@ -49,11 +51,8 @@ export class TrackedRequest {
   private waitedForSince?: number;
 
   constructor(private readonly options: RequestOptions = {}) {
+    this.reads = options.parent?.reads ?? new RequestReads(options.handlerName ?? '');
     announce({ kind: 'request', request: this });
-  }
-
-  get handlerName(): string {
-    return this.options.handlerName ?? '';
   }
 
   get isOver(): boolean {

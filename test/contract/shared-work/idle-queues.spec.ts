@@ -20,8 +20,8 @@ import { QUEUES } from './queues.js';
 class Booking {
   @PrimaryGeneratedColumn() id: number;
   @Column('int') room: number;
-  @Column('int') start: number;
-  @Column('int') end: number;
+  @Column('int', { default: 0 }) start: number;
+  @Column('int', { default: 0 }) end: number;
 }
 
 @Controller()
@@ -60,7 +60,7 @@ const bump = async (manager: EntityManager, id: number) => {
 describeEach(serverDatabases, 'a request that finds a queue idle', (database) => {
   const options = { entities: [Booking], controllers: [ReadController] };
   const app = useRoutes(database, options);
-  const impatient = useRoutes(database, { idempotency: { connectionTimeout: 300 } });
+  const impatient = useRoutes(database, { ...options, idempotency: { connectionTimeout: 300 } });
   afterEach(() => app.dataSource.manager.clear(Booking));
 
   async function inTurn(first: Task, second: Task, route?: string, queue = 'p-limit 6') {
@@ -149,6 +149,22 @@ describeEach(serverDatabases, 'a request that finds a queue idle', (database) =>
 
     expect([(await first).status, second.status]).toEqual([201, 500]);
     expect([(await second.retry()).status, await counterValue(impatient)]).toEqual([201, 2]);
+  });
+
+  it('refuses a statement that reads and writes at once, if its wait runs out', async () => {
+    const open = new Gate();
+    const bookOnce = ({ manager }) =>
+      manager.query(
+        `insert into booking (room) select 7 from counter
+        where id = 1 and not exists (select 1 from booking where room = 7)`,
+      );
+    const first = impatient.play((injected) => bookOnce(injected).then(() => open.pass()));
+    await open.reached;
+    const second = await impatient.play(bookOnce, '/plain');
+    open.open();
+
+    expect([(await first).status, second.status]).toEqual([201, 500]);
+    expect(await impatient.count(Booking)).toBe(1);
   });
 
   describe('beside an open attempt', () => {

@@ -3,9 +3,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { describeEach, Gate, serverDatabases, until } from '../../support/index.js';
 import { Counter, counterValue, playMany, useRoutes } from '../adoption/routes.js';
 import { Note } from '../transaction/stage.js';
+import { follow } from './follow.js';
 
 /** Longer than a read waits for a handler that is not known to write. */
 const SLOW = 1300;
+
+const OTHER_ROUTES = ['/ambient', '/not-ambient', '/plain'];
 
 let queries = 0;
 
@@ -86,15 +89,63 @@ describeEach(serverDatabases, 'beside a slow attempt that has changed a row', (d
     expect([reply.status, await counterValue(app)]).toEqual([201, 2]);
   });
 
-  it('so does an operation that has made such a change before', async () => {
+  it.each(OTHER_ROUTES)('so does %s, if it has made such a change before', async (route) => {
     const { increment } = newQuery();
-    await app.play((injected) => increment(injected, 2), '/ambient');
-    const reply = await beside(increment, outwait(increment, '/ambient'));
+    await app.play((injected) => increment(injected, 2), route);
+    const reply = await beside(increment, outwait(increment, route));
 
     expect([reply.status, await counterValue(app)]).toEqual([201, 2]);
   });
 
-  it.each(['/ambient', '/not-ambient', '/plain'])(
+  it('so does a statement that reads and writes at once', async () => {
+    const book = ({ manager }) =>
+      manager.query(
+        `insert into counter (id, value) select 9, 1 from note where not exists (select 1 from counter where id = 9)`,
+      );
+    await app.dataSource.manager.insert(Note, { text: 'one' });
+    await app.dataSource.manager.delete(Counter, 9);
+    const reply = await beside(book, outwait(book, '/plain'));
+
+    expect([reply.status, await counterValue(app, 9)]).toEqual([201, 1]);
+  });
+
+  it('so does work that goes on after its answer', async () => {
+    const { increment } = newQuery();
+    const answered = new Gate();
+    let late: Promise<void>;
+    await beside(increment, async () => {
+      const start = (injected) => void (late = answered.pass().then(() => increment(injected)));
+      await app.play(start, '/plain');
+      answered.open();
+      await sleep(SLOW);
+    });
+    await late;
+
+    expect(await counterValue(app)).toBe(2);
+  });
+
+  it('a wait that has run out does not shorten the wait for a later attempt', async () => {
+    const { read, increment } = newQuery();
+    await beside(increment, () => app.play(({ manager }) => read(manager), '/plain'));
+    const [, reply] = await follow(app, increment, increment, '/plain');
+
+    expect([reply.status, await counterValue(app)]).toEqual([201, 3]);
+  });
+
+  it('a stale read refuses the write of a job that the request runs', async () => {
+    const { read, increment } = newQuery();
+    const reply = await beside(increment, () =>
+      app.play(async ({ manager, idempotency }) => {
+        const { value } = await read(manager);
+        const job = { account: 'alice', operation: 'set', key: 'k', input: {} };
+        await idempotency.run(job, () => manager.update(Counter, 1, { value: value + 1 }));
+      }, '/plain'),
+    );
+
+    expect([reply.status, await counterValue(app)]).toEqual([500, 1]);
+  });
+
+  it.each(OTHER_ROUTES)(
     'the first such change on %s is refused, and the next waits',
     async (route) => {
       const { increment } = newQuery();
